@@ -1,0 +1,228 @@
+"""Every setting, typed once for ROS parameters, YAML files and command options."""
+
+import math
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from attx_ros.config import Strict, read_yaml, validated
+from attx_ros.errors import AttxError
+
+OperatingPoint = Literal["balanced", "high_recall", "high_precision"]
+Material = Literal["reinforced", "prestressed"]
+Triple = tuple[float, float, float]
+Pair = tuple[float, float]
+
+
+class _Group(Strict):
+    model_config = ConfigDict(use_attribute_docstrings=True, coerce_numbers_to_str=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _expand_home(cls, value: object) -> object:
+        is_home = isinstance(value, str) and value.startswith("~/")
+        return str(Path(str(value)).expanduser()) if is_home else value
+
+
+class ModelSettings(_Group):
+    """How pictures are scored."""
+
+    model: str = "dense"
+    """A shipped checkpoint (dense, attxnet), or the path of another."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where the network runs."""
+    operating_point: OperatingPoint = "balanced"
+    """Which of the checkpoint's thresholds flags a tile."""
+    threshold: float | None = Field(None, gt=0, lt=1)
+    """A score that flags a tile, in place of the operating point's."""
+
+
+class CameraSettings(_Group):
+    """What is known of the camera and its poses, whatever the source."""
+
+    calibration: Path | None = None
+    """A ROS calibration YAML, used in place of CameraInfo or the photos' tags."""
+    position_sigma_m: float = Field(3.0, gt=0)
+    """Standard deviation of a position whose source states none."""
+    attitude_sigma_deg: float = Field(1.0, gt=0)
+    """Standard deviation of an attitude whose source states none."""
+
+
+class PhotoSettings(CameraSettings):
+    """Where photos' poses come from."""
+
+    poses: Path | None = None
+    """Solved cameras: OpenDroneMap, OpenSfM, COLMAP, Metashape, Pix4D or a CSV."""
+    poses_crs: str | None = None
+    """The CRS of solved cameras whose files name none: map, a CRS, or ENU:LAT,LON,HEIGHT."""
+    poses_angles: Literal["gimbal", "nadir"] | None = None
+    """What a CSV's pitch means: gimbal (-90 looks down) or nadir (0 looks down)."""
+    takeoff_height_m: float | None = None
+    """Height of the take-off point; photos without RTK then use their height above it."""
+
+
+class FlightSettings(CameraSettings):
+    """How topics, live or in a bag, become located frames."""
+
+    source: str = Field("camera", pattern=r"^[\w.-]{1,64}$")
+    """This camera's name; each camera that feeds one mapper needs its own."""
+    image_topic: str = "/camera/image_raw"
+    """Image, or CompressedImage on this topic or its /compressed."""
+    image_transport: Literal["auto", "raw", "compressed"] = "auto"
+    """Which of the two to take; auto takes each frame from whichever brings it first."""
+    rectified: bool | None = None
+    """Whether images are already undistorted; by default, if the topic is named image_rect."""
+    camera_info_topic: str = "/camera/camera_info"
+    """CameraInfo."""
+    pose_topic: str = "/mavros/local_position/pose"
+    """PoseStamped, Odometry, PX4 VehicleOdometry or PSDK PositionFused; /tf takes poses from TF."""
+    attitude_topic: str = ""
+    """QuaternionStamped, for a pose topic that holds only position."""
+    fix_topic: str = "/mavros/global_position/global"
+    """NavSatFix or PX4 VehicleGlobalPosition; empty for none."""
+    gimbal_topic: str = "/mavros/gimbal_control/device/attitude_status"
+    """The attitude of the camera's gimbal, used if it is sent; empty for a fixed camera."""
+    range_topic: str = ""
+    """Range or PX4 DistanceSensor, from a rangefinder that looks along the optical axis."""
+    map_frame: str = "map"
+    """The ENU frame of the poses, and of all that is published."""
+    body_frame: str = "base_link"
+    """The frame whose pose the pose topic gives, for look-ups in TF."""
+    camera_mount: tuple[float, float, float, float, float, float, float] | None = None
+    """X Y Z QX QY QZ QW of the optical frame in the body frame (FLU); without it, from TF."""
+    time_offset_s: float = 0.0
+    """Added to an image's stamp to put it on the autopilot's clock."""
+    max_pose_gap_s: float = Field(1.0, gt=0)
+    """No pose is interpolated across a longer gap."""
+    pose_wait_s: float = Field(5.0, gt=0, le=300)
+    """How long a frame waits for its pose before it is kept as unlocated."""
+    origin: Triple | None = None
+    """Latitude, longitude and ellipsoidal height of the map's origin, in place of fixes."""
+
+    @field_validator("camera_mount")
+    @classmethod
+    def _unit_quaternion(cls, mount: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if mount and abs(math.hypot(*mount[3:]) - 1) > 0.01:
+            raise ValueError("QX QY QZ QW must be a unit quaternion")
+        return mount
+
+    @field_validator("origin")
+    @classmethod
+    def _on_earth(cls, origin: Triple | None) -> Triple | None:
+        if origin and (abs(origin[0]) > 90 or abs(origin[1]) > 180):
+            raise ValueError("expected latitude, longitude and height, in that order")
+        return origin
+
+
+class FrameSettings(ModelSettings):
+    """What is kept of each frame."""
+
+    trace: bool = True
+    """Trace and measure cracks, and judge image quality; off gives tile candidates only."""
+
+
+class DetectorSettings(FrameSettings, FlightSettings):
+    """The detector node."""
+
+    stand_off_m: float = Field(5.0, gt=0)
+    """Distance to the surface where no mesh or rangefinder gives it."""
+    spool: Path | None = None
+    """Where frames wait until the mapper has them; by default under ROS_HOME."""
+
+
+class MeshSettings(_Group):
+    """The mesh and where it is."""
+
+    mesh: Path | None = None
+    """An OBJ, PLY or GLB mesh of the structure."""
+    mesh_crs: str | None = None
+    """map (the poses' own frame), a CRS, or ENU:LAT,LON,HEIGHT; by default from side files."""
+    mesh_offset: Triple | None = None
+    """X Y Z added to the mesh's vertices to reach its CRS."""
+    mesh_up: Literal["y", "z"] | None = None
+    """The file's up axis; by default y for GLB, except OpenDroneMap's, and z for the rest."""
+    mesh_geoid_height_m: float | None = None
+    """Added to the mesh's heights where they are above the geoid and the flight's are not."""
+
+
+class MapSettings(MeshSettings):
+    """How frames become a crack register."""
+
+    stand_off_m: float = Field(5.0, gt=0)
+    """Distance to the surface where no mesh or rangefinder gives it."""
+    elements: Path | None = None
+    """A CSV of named boxes in the mesh's coordinates; by default the mesh's own groups."""
+    target_width_mm: float = Field(0.3, gt=0)
+    """A surface counts as inspected if a crack this wide would have been seen."""
+    match_radius_m: float = Field(0.2, gt=0, le=2)
+    """How far apart two views may put one crack; raise it for poorer poses."""
+    material: Material = "reinforced"
+    """The concrete of elements that name none."""
+    reinforced_widths_in: Pair = (0.012, 0.05)
+    """Widths at which reinforced concrete enters condition states 2 and 3."""
+    prestressed_widths_in: Pair = (0.004, 0.009)
+    """Widths at which prestressed concrete enters condition states 2 and 3."""
+    spacings_ft: Pair = (1.0, 3.0)
+    """Spacings below which cracks are in condition states 3 and 2."""
+    units: Literal["metric", "us"] = "metric"
+    """The units that the report opens in."""
+
+    @field_validator("reinforced_widths_in", "prestressed_widths_in", "spacings_ft")
+    @classmethod
+    def _rising(cls, limits: Pair) -> Pair:
+        if not 0 < limits[0] < limits[1]:
+            raise ValueError("expected two positive numbers, the smaller first")
+        return limits
+
+
+class MapperSettings(MapSettings):
+    """The mapper node."""
+
+    out: Path | None = None
+    """The survey's folder; by default a new dated one in the working folder."""
+    map_frame: str = "map"
+    """The ENU frame of the poses, and of all that is published."""
+
+
+class Settings(DetectorSettings, MapperSettings, PhotoSettings):
+    """All settings; one file can serve both nodes and every command."""
+
+
+def config_folder() -> Path:
+    """Return the installed folder of presets, the RViz view and the DDS profile."""
+    return Path(str(files("attx_config")))
+
+
+def preset_files() -> dict[str, Path]:
+    """Return the presets by name."""
+    return {path.stem: path for path in sorted(config_folder().glob("*.yaml"))}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """Read plain `name: value` lines, or a ROS parameter file's `ros__parameters`."""
+    values: dict[str, Any] = {}
+    for name, value in read_yaml(path).items():
+        is_node = isinstance(value, dict) and "ros__parameters" in value
+        values |= (value["ros__parameters"] or {}) if is_node else {name: value}
+    values.pop("use_sim_time", None)
+    checked = validated(Settings, values, path)
+    named_files = {name: file for name, file in checked if isinstance(file, Path)}
+    return values | {name: path.parent / file for name, file in named_files.items()}
+
+
+def load_settings(
+    preset: str | None = None, params: Path | None = None, given: Mapping[str, Any] | None = None
+) -> Settings:
+    """Combine a preset, a settings file and single values, each overriding the one before."""
+    values: dict[str, Any] = {}
+    if preset:
+        presets = preset_files()
+        if preset not in presets:
+            raise AttxError(f"preset {preset}: not one of {', '.join(presets)}")
+        values |= _read(presets[preset])
+    if params:
+        values |= _read(params.expanduser())
+    return validated(Settings, values | dict(given or {}), "settings")

@@ -1,0 +1,1 @@
+"""Shipped checkpoints, installed as `attx_models`."""
