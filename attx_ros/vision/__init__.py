@@ -1,0 +1,1 @@
+"""Networks, checkpoints, tiling and the engines that score tiles."""

@@ -1,0 +1,118 @@
+"""The checkpoint: one safetensors file that describes itself and holds no pickle."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from attx_ros.arrays import Floats
+from attx_ros.config import Strict, validated
+from attx_ros.errors import AttxError
+from attx_ros.files import replacing
+from attx_ros.settings import OperatingPoint
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"
+
+
+class Classifier(Strict):
+    """A backbone that classifies RGB tiles one by one, each resized to `input_px`."""
+
+    kind: Literal["classifier"] = "classifier"
+    backbone: Literal["resnet18"] = "resnet18"
+    attention: Literal["none", "cbam"] = "cbam"
+    input: Literal["rgb8"] = "rgb8"
+    input_px: int = Field(224, ge=32, le=1024)
+
+
+class Dense(Strict):
+    """A fully convolutional network over the whole grey frame, at full resolution."""
+
+    kind: Literal["dense"] = "dense"
+    input: Literal["mono8"] = "mono8"
+
+
+class Description(Strict):
+    """All that an engine needs besides the weights."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    architecture: Classifier | Dense = Field(discriminator="kind")
+    classes: tuple[Literal["clear"], Literal["crack"]] = ("clear", "crack")
+    calibration: tuple[float, float] = Field(description="slope and offset of the logit")
+    thresholds: dict[OperatingPoint, float] = Field(min_length=3)
+    input_ranges: dict[str, tuple[float, float]] = Field(
+        description="for INT8: the range of the input of each convolution, by its weight's name"
+    )
+
+    @property
+    def colour(self) -> bool:
+        """Whether the network reads RGB rather than grey."""
+        return self.architecture.input == "rgb8"
+
+    def scores(self, logits: Floats) -> Floats:
+        """Turn the network's logits into calibrated probabilities of a crack."""
+        slope, offset = self.calibration
+        return np.asarray(0.5 + 0.5 * np.tanh((slope * logits + offset) / 2), np.float32)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A description, PyTorch-named weights, and an ONNX graph that takes the weights as inputs."""
+
+    description: Description
+    weights: dict[str, NDArray[Any]]
+    graph: bytes
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything that decides the scores."""
+        digest = hashlib.sha256(self.description.model_dump_json().encode() + self.graph)
+        for name in sorted(self.weights):
+            digest.update(self.weights[name].tobytes())
+        return digest.hexdigest()[:16]
+
+    def save(self, folder: Path) -> None:
+        """Write the checkpoint into a folder, which is then a valid `--model`."""
+        tensors = {**self.weights, "graph.onnx": np.frombuffer(self.graph, np.uint8)}
+        header = {"attx": self.description.model_dump_json(), "digest": self.digest}
+        with replacing(folder / FILE_NAME) as scratch:
+            scratch.write_bytes(save(tensors, header))
+
+
+def shipped_models() -> dict[str, Path]:
+    """Return the checkpoints installed with the package, by name."""
+    root = Path(str(files("attx_models")))
+    return {path.parent.name: path for path in sorted(root.glob(f"*/{FILE_NAME}"))}
+
+
+def load_checkpoint(model: str | Path) -> Checkpoint:
+    """Load a shipped checkpoint by name, or any other from its folder or file."""
+    shipped = shipped_models()
+    path = shipped.get(str(model), Path(model).expanduser())
+    path = path / FILE_NAME if path.is_dir() else path
+    if not path.is_file():
+        raise AttxError(f"{path}: no such checkpoint; the shipped ones are {', '.join(shipped)}")
+    try:
+        with safe_open(path, "numpy") as stored:
+            header = stored.metadata() or {}
+            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        fields = json.loads(header["attx"])
+        version, graph = int(fields["format_version"]), tensors.pop("graph.onnx").tobytes()
+    except (SafetensorError, OSError, KeyError, ValueError, TypeError) as error:
+        raise AttxError(f"{path}: damaged, or not an attx checkpoint ({error})") from error
+    if version > FORMAT_VERSION:
+        raise AttxError(f"{path}: checkpoint format {version} needs a newer attx_ros")
+    checkpoint = Checkpoint(validated(Description, fields, path), tensors, graph)
+    if checkpoint.digest != header.get("digest"):
+        raise AttxError(f"{path}: damaged; its content does not match its digest")
+    return checkpoint

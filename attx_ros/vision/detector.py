@@ -1,0 +1,87 @@
+"""Scoring every tile of a picture of any size, with either kind of network."""
+
+import logging
+from dataclasses import dataclass
+from threading import Lock
+
+import cv2
+import numpy as np
+
+from attx_ros.arrays import Floats, Pixels
+from attx_ros.errors import ImageError
+from attx_ros.settings import ModelSettings
+from attx_ros.vision.checkpoint import Dense, load_checkpoint
+from attx_ros.vision.engine import make_engine
+from attx_ros.vision.tiling import CELL_PX, TILE_PX, mirrored_to, pool_cells, whole_cells
+
+log = logging.getLogger(__name__)
+
+# Larger pictures go through in bands, which overlap by more than the network can see.
+_BAND_PIXELS = 24_500_000
+_OVERLAP_PX = TILE_PX
+
+
+@dataclass(frozen=True)
+class Detection:
+    """Calibrated scores in the order of `tile_boxes`, and half-size pixel logits if asked for."""
+
+    scores: Floats
+    pixel_logits: Floats | None = None
+
+
+class Detector:
+    """A checkpoint on an engine. Up to `workers` threads may call it at once."""
+
+    def __init__(self, settings: ModelSettings | None = None) -> None:
+        self._settings = settings = settings or ModelSettings()
+        self.checkpoint = load_checkpoint(settings.model)
+        self.engine = make_engine(self.checkpoint, settings.device)
+        self.workers = self.engine.workers
+        description = self.checkpoint.description
+        self.colour = description.colour
+        chosen = settings.threshold or description.thresholds[settings.operating_point]
+        # Scores are float32; a threshold that is one too flags the same tiles everywhere.
+        self.threshold = float(np.float32(chosen))
+        self._tracer: Detector | None = None
+        self._lock = Lock()
+
+    def detect(self, pixels: Pixels, *, trace: bool = False) -> Detection:
+        """Score a uint8 picture, RGB or grey."""
+        if (pixels.ndim == 3) != self.colour:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if self.colour else cv2.COLOR_RGB2GRAY)
+        try:
+            logits, pixel_logits = self._logits(pixels, trace=trace)
+        except MemoryError as error:
+            log.warning("%s; carrying on with the CPU", error)
+            self.engine = make_engine(self.checkpoint, "cpu")
+            logits, pixel_logits = self._logits(pixels, trace=trace)
+        if np.isnan(logits).any():
+            raise ImageError("the model gave no score; its checkpoint is unusable")
+        return Detection(self.checkpoint.description.scores(logits), pixel_logits)
+
+    def _logits(self, pixels: Pixels, *, trace: bool) -> tuple[Floats, Floats | None]:
+        if isinstance(self.checkpoint.description.architecture, Dense):
+            cells, *rest = self._in_bands(whole_cells(pixels), trace=trace)
+            return pool_cells(cells), rest[0] if trace else None
+        logits = self.engine.windows(mirrored_to(pixels, TILE_PX, TILE_PX))
+        if not trace:
+            return logits, None
+        # A classifier has no pixel output, so the shipped dense network traces for it.
+        with self._lock:
+            self._tracer = self._tracer or Detector(ModelSettings(device=self._settings.device))
+        return logits, self._tracer.detect(pixels, trace=True).pixel_logits
+
+    def _in_bands(self, grey: Pixels, *, trace: bool) -> list[Floats]:
+        height = len(grey)
+        bands = -(-grey.size // _BAND_PIXELS)
+        if bands == 1:
+            return self.engine.dense(grey, pixels=trace)
+        rows = CELL_PX * -(-height // (bands * CELL_PX))
+        span = min(rows + min(bands - 1, 2) * _OVERLAP_PX, height)
+        parts = []
+        for top in range(0, height, rows):
+            first = min(max(top - _OVERLAP_PX, 0), height - span)
+            outputs = self.engine.dense(grey[first : first + span], pixels=trace)
+            strides = zip(outputs, (CELL_PX, 2), strict=False)
+            parts.append([out[(top - first) // px :][: rows // px] for out, px in strides])
+        return [np.vstack(output) for output in zip(*parts, strict=True)]

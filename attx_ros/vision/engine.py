@@ -1,0 +1,57 @@
+"""What an engine does, and the choice between the two."""
+
+import ctypes
+import logging
+from importlib.util import find_spec
+from typing import Protocol
+
+from attx_ros.arrays import Floats, Pixels
+from attx_ros.errors import AttxError
+from attx_ros.vision.checkpoint import Checkpoint
+
+log = logging.getLogger(__name__)
+
+
+class Engine(Protocol):
+    """Runs one checkpoint. It may be called from `workers` threads at once."""
+
+    name: str
+    workers: int
+
+    def windows(self, rgb: Pixels) -> Floats:
+        """Return a classifier's logit for each tile's window in a picture of at least a tile."""
+
+    def dense(self, grey: Pixels, *, pixels: bool) -> list[Floats]:
+        """Return the dense network's cell logits and, if asked, its half-size pixel logits."""
+
+
+def _why_no_cuda() -> str | None:
+    # Asking the driver first spares the seconds that importing PyTorch takes.
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed"
+    if not find_spec("torch"):
+        return "PyTorch is not installed; run `pip install '.[cuda]'` in attx_ros's folder"
+    import torch
+
+    return None if torch.cuda.is_available() else "PyTorch finds no usable GPU"
+
+
+def make_engine(checkpoint: Checkpoint, device: str) -> Engine:
+    """Return the CUDA engine if asked for or, with `auto`, if it can run; else the CPU's."""
+    obstacle = "asked for" if device == "cpu" else _why_no_cuda()
+    engine: Engine
+    if obstacle is None:
+        from attx_ros.vision.torch_engine import TorchEngine
+
+        engine = TorchEngine(checkpoint, "cuda")
+    elif device == "cuda":
+        raise AttxError(f"device cuda: {obstacle}")
+    else:
+        from attx_ros.vision.openvino_engine import OpenVinoEngine
+
+        engine = OpenVinoEngine(checkpoint)
+    reason = f" ({obstacle})" if obstacle and device == "auto" else ""
+    log.info("model %s runs on %s%s", checkpoint.description.name, engine.name, reason)
+    return engine

@@ -1,0 +1,36 @@
+"""Scoring a picture and tracing its cracks."""
+
+import cv2
+import numpy as np
+
+from attx_ros.arrays import Floats, Pixels
+from attx_ros.vision.detector import Detector
+
+
+def to_grey(pixels: Pixels) -> Pixels:
+    """Return a picture in grey."""
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def examine(detector: Detector, pixels: Pixels, *, trace: bool) -> tuple[Floats, list[Floats]]:
+    """Return a picture's tile scores and, if asked, its measured traces."""
+    detection = detector.detect(pixels, trace=trace)
+    if detection.pixel_logits is None:
+        return detection.scores, []
+    # These import SciPy and scikit-image, which scoring alone should not wait for.
+    from attx_ros.vision.tracing import trace_centrelines
+    from attx_ros.vision.widths import measure_trace
+
+    grey, flagged = to_grey(pixels), detection.scores >= detector.threshold
+    centrelines = trace_centrelines(detection.pixel_logits, flagged, *grey.shape[::-1])
+    return detection.scores, [measure_trace(grey, centreline) for centreline in centrelines]
+
+
+def draw_mask(traces: list[Floats], width: int, height: int) -> Pixels:
+    """Return a picture that is 255 on each trace, at its measured width, and 0 elsewhere."""
+    mask = np.zeros((height, width), np.uint8)
+    for trace in traces:
+        thickness = max(1, round(float(np.median(trace[:, 2]))))
+        line = np.round(trace[:, :2] * 16).astype(np.int32)
+        cv2.polylines(mask, [line], isClosed=False, color=255, thickness=thickness, shift=4)
+    return mask

@@ -1,0 +1,120 @@
+"""Finding, decoding and encoding pictures. A damaged picture is an error, never a blank."""
+
+import io
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import Image
+from PIL.ExifTags import Base
+
+from attx_ros.arrays import Pixels
+from attx_ros.errors import AttxError, ImageError
+
+MAX_PIXELS = 250_000_000
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
+_JPEG_START = b"\xff\xd8"
+
+# check_size applies this package's own limit.
+Image.MAX_IMAGE_PIXELS = None
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def find_images(path: Path) -> list[Path]:
+    """List a file, or the pictures anywhere under a folder, in order. Hidden files are skipped."""
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise AttxError(f"{path}: no such file or folder")
+    return sorted(
+        found
+        for found in path.rglob("*")
+        if found.suffix.lower() in SUFFIXES
+        and not any(part.startswith(".") for part in found.relative_to(path).parts)
+        and not found.is_dir()
+    )
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse a picture with no pixels, or with more than the limit."""
+    if not 0 < width * height <= MAX_PIXELS:
+        raise ImageError(f"{width} x {height} pixels; the limit is {MAX_PIXELS // 10**6} MP")
+
+
+def picture_size(data: bytes | memoryview) -> tuple[int, int]:
+    """Return the stored width and height from the header alone."""
+    try:
+        if data[:2] == _JPEG_START:
+            height, width, _, _ = simplejpeg.decode_jpeg_header(data, strict=False)
+        else:
+            width, height = Image.open(io.BytesIO(data)).size
+    except (OSError, ValueError) as error:
+        raise ImageError("not a readable picture" if len(data) else "empty") from error
+    check_size(width, height)
+    return width, height
+
+
+def quarter_turns(picture: Image.Image) -> int:
+    """Return the anticlockwise quarter turns by which viewers show a picture."""
+    # A PNG's getexif decodes the whole picture unless the tags came before it.
+    has_tags = picture.format != "PNG" or "exif" in picture.info
+    return {8: 1, 3: 2, 6: 3}.get(picture.getexif().get(Base.Orientation, 1), 0) if has_tags else 0
+
+
+def decode(data: bytes | memoryview, *, colour: bool, upright: bool = False) -> Pixels:
+    """Decode to RGB or grey, as stored or turned upright as viewers show it."""
+    pixels = _decode(data, colour=colour)
+    turns = quarter_turns(Image.open(io.BytesIO(data))) if upright else 0
+    return np.ascontiguousarray(np.rot90(pixels, turns))
+
+
+def _decode(data: bytes | memoryview, *, colour: bool) -> Pixels:
+    picture_size(data)
+    if data[:2] == _JPEG_START:
+        try:
+            # Unlike OpenCV, this refuses damage in mid-file instead of filling in grey.
+            pixels: Pixels = simplejpeg.decode_jpeg(data, "RGB" if colour else "GRAY", strict=True)
+        except ValueError as error:
+            raise ImageError(f"damaged JPEG: {error}") from error
+        return pixels if colour else pixels[..., 0]
+    mode = cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE
+    flags = mode | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if decoded is None:
+        raise ImageError("damaged or cut short")
+    return eight_bit(decoded)
+
+
+def eight_bit(pixels: Pixels) -> Pixels:
+    """Scale deeper pictures by their brightest pixel, as 16-bit files often hold 10 or 12 bits."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype != np.uint16:
+        raise ImageError(f"{pixels.dtype} pixels; only 8 and 16 bits are read")
+    return cv2.convertScaleAbs(pixels, alpha=255 / max(int(pixels.max()), 255))
+
+
+def read_bytes(path: Path) -> bytes:
+    """Read a picture's file."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ImageError(str(error.strerror)) from error
+
+
+def read_image(path: Path, *, colour: bool) -> Pixels:
+    """Read a picture; errors name the file."""
+    try:
+        return decode(read_bytes(path), colour=colour, upright=True)
+    except ImageError as error:
+        raise ImageError(f"{path}: {error}") from error
+
+
+def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
+    """Encode RGB or grey pixels."""
+    pixels = np.ascontiguousarray(pixels)
+    if pixels.ndim == 2:
+        return bytes(simplejpeg.encode_jpeg(pixels[..., None], quality, "GRAY"))
+    return bytes(simplejpeg.encode_jpeg(pixels, quality, "RGB", "420"))

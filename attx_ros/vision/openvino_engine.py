@@ -1,0 +1,129 @@
+"""The CPU engine: the checkpoint's graph in INT8 on OpenVINO. It needs no PyTorch."""
+
+import sys
+import threading
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from attx_ros.arrays import Floats, Pixels
+from attx_ros.parallel import usable_cores
+from attx_ros.vision.checkpoint import Checkpoint, Classifier
+from attx_ros.vision.tiling import TILE_PX, window_corners
+
+# OpenVINO reports each import to Intel from its model converter, which is not needed here.
+sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+
+import openvino as ov  # noqa: E402
+from openvino import opset13 as ops  # noqa: E402
+
+_MAX_WORKERS = 4
+_BATCH = 6
+_FIXED_SHAPE_PIXELS = 1_500_000
+_SHAPES_KEPT = 2
+# Seven-bit weights cannot overflow the 16-bit sums of processors without VNNI.
+_WEIGHT_STEPS = 63
+
+
+def _quantised(values: Any, low: Floats | float, high: Floats | float, levels: int) -> Any:
+    ends = [ops.constant(np.asarray(end, np.float32)) for end in (low, high)]
+    return ops.fake_quantize(values, *ends, *ends, levels).output(0)
+
+
+def _quantise(convolution: Any, kernel: Floats, low: float, high: float) -> None:
+    """Put a convolution's weights on 8 bits, and its input too, for all that read that input."""
+    step = np.abs(kernel).max((1, 2, 3), keepdims=True).clip(1e-12) / _WEIGHT_STEPS
+    weights = _quantised(convolution.input_value(1), -127 * step, 127 * step, 255)
+    convolution.input(1).replace_source_output(weights)
+
+    source = convolution.input_value(0)
+    if source.get_node().get_type_name() == "FakeQuantize":
+        return
+    # Quantising ahead of a change of shape keeps the bulk of the data in bytes.
+    while source.get_node().get_type_name() in {"Reshape", "Transpose", "MaxPool"}:
+        source = source.get_node().input_value(0)
+    reach = max(-low, high, 1e-6)
+    readers = source.get_target_inputs()
+    low, high = (0, reach) if low >= 0 else (-reach, reach * 127 / 128)
+    quantised = _quantised(source, low, high, 256)
+    for reader in readers:
+        reader.replace_source_output(quantised)
+
+
+def _int8_model(core: Any, checkpoint: Checkpoint) -> Any:
+    graph = core.read_model(checkpoint.graph)
+    picture, *weight_inputs = graph.get_parameters()
+    convolutions = []
+    for weight_input in weight_inputs:
+        name = weight_input.get_friendly_name()
+        weight = checkpoint.weights[name].astype(np.float32)
+        readers = [reader.get_node() for reader in weight_input.output(0).get_target_inputs()]
+        weight_input.output(0).replace(ops.constant(weight).output(0))
+        if ends := checkpoint.description.input_ranges.get(name):
+            convolutions += [
+                (n, weight, *ends) for n in readers if n.get_type_name() == "Convolution"
+            ]
+    for convolution in convolutions:
+        _quantise(*convolution)
+    return ov.Model(graph.get_results(), [picture])
+
+
+class OpenVinoEngine:
+    """Runs a checkpoint on the CPU, one picture to a stream."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        cores = usable_cores()
+        self.workers = min(cores, _MAX_WORKERS)
+        self.name = f"the CPU, OpenVINO INT8, {cores} cores"
+        self._architecture = checkpoint.description.architecture
+        self._core = ov.Core()
+        self._core.set_property(
+            "CPU",
+            {
+                "NUM_STREAMS": self.workers,
+                "INFERENCE_NUM_THREADS": cores,
+                "INFERENCE_PRECISION_HINT": "f32",
+                "ENABLE_CPU_PINNING": False,
+            },
+        )
+        self._model = _int8_model(self._core, checkpoint)
+        if isinstance(self._architecture, Classifier):
+            steps = ov.preprocess.PrePostProcessor(self._model)
+            steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+            steps.input().model().set_layout(ov.Layout("NCHW"))
+            self._model = steps.build()
+        self._compiled = lru_cache(_SHAPES_KEPT)(self._compile)
+        self._lock = threading.Lock()
+
+    def _compile(self, shape: tuple[int, ...] | None, outputs: int) -> tuple[Any, threading.local]:
+        results = self._model.get_results()[:outputs]
+        model = ov.Model(results, self._model.get_parameters()).clone()
+        if shape:
+            model.reshape(list(shape))
+        return self._core.compile_model(model, "CPU"), threading.local()
+
+    def _infer(self, pixels: Pixels, outputs: int) -> list[Floats]:
+        # A graph compiled for one shape runs a third faster, but takes 0.1 s to compile.
+        shape = pixels.shape if pixels.size > _FIXED_SHAPE_PIXELS else None
+        with self._lock:
+            compiled, mine = self._compiled(shape, outputs)
+        if not hasattr(mine, "request"):
+            mine.request = compiled.create_infer_request()
+        return list(mine.request.infer([pixels], share_inputs=True).values())
+
+    def windows(self, rgb: Pixels) -> Floats:
+        """Classify each tile's window."""
+        assert isinstance(self._architecture, Classifier)
+        size = (self._architecture.input_px,) * 2
+        corners = window_corners(rgb.shape[1], rgb.shape[0])
+        logits = []
+        for start in range(0, len(corners), _BATCH):
+            windows = (rgb[y : y + TILE_PX, x : x + TILE_PX] for x, y in corners[start:][:_BATCH])
+            logits += self._infer(np.stack([cv2.resize(window, size) for window in windows]), 1)
+        return np.concatenate(logits)
+
+    def dense(self, grey: Pixels, *, pixels: bool) -> list[Floats]:
+        """Run the dense network over a picture of whole cells."""
+        return [logits[0, 0] for logits in self._infer(grey[None, None], 1 + pixels)]

@@ -1,0 +1,69 @@
+"""The CUDA engine: PyTorch in half precision, with tiling on the device. It needs no OpenVINO."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+import torch
+from torch.nn import functional
+
+from attx_ros.arrays import Floats, Pixels
+from attx_ros.parallel import usable_cores
+from attx_ros.vision.checkpoint import Checkpoint, Classifier
+from attx_ros.vision.dense import DenseNetwork
+from attx_ros.vision.networks import load_network
+from attx_ros.vision.tiling import TILE_PX, window_corners
+
+_BATCH = 256
+_MAX_WORKERS = 12
+
+
+class TorchEngine:
+    """Runs a checkpoint on a GPU; on `cpu` it is the FP32 reference for the INT8 engine."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        self._device = torch.device(device)
+        self._half = self._device.type == "cuda"
+        self._architecture = checkpoint.description.architecture
+        self._network = load_network(checkpoint).to(self._device)
+        self._lock = Lock()
+        # The workers decode; the GPU takes their frames in turn.
+        self.workers = min(usable_cores(), _MAX_WORKERS)
+        self.name = (
+            f"{torch.cuda.get_device_name(self._device)}, PyTorch FP16"
+            if self._half
+            else "the CPU, PyTorch FP32"
+        )
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        precision = torch.autocast(self._device.type, torch.float16, enabled=self._half)
+        try:
+            with self._lock, torch.inference_mode(), precision:
+                yield
+        except torch.OutOfMemoryError as error:
+            raise MemoryError("the GPU is out of memory") from error
+
+    def windows(self, rgb: Pixels) -> Floats:
+        """Classify each tile's window."""
+        assert isinstance(self._architecture, Classifier)
+        with self._running():
+            picture = torch.asarray(rgb, device=self._device, copy=True)
+            every_window = picture.unfold(0, TILE_PX, 1).unfold(1, TILE_PX, 1)
+            corners = torch.asarray(window_corners(rgb.shape[1], rgb.shape[0]), device=self._device)
+            logits = []
+            for batch in torch.split(corners, _BATCH):
+                windows = every_window[batch[:, 1], batch[:, 0]].float()
+                size = self._architecture.input_px
+                logits.append(self._network(functional.interpolate(windows, size, mode="bilinear")))
+            return torch.cat(logits).cpu().numpy()
+
+    def dense(self, grey: Pixels, *, pixels: bool) -> list[Floats]:
+        """Run the dense network over a picture of whole cells."""
+        assert isinstance(self._network, DenseNetwork)
+        with self._running():
+            picture = torch.asarray(grey, device=self._device, copy=True)[None, None]
+            outputs = (
+                self._network.cells_and_pixels(picture) if pixels else [self._network(picture)]
+            )
+            return [logits[0, 0].float().cpu().numpy() for logits in outputs]

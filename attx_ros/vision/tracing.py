@@ -1,0 +1,90 @@
+"""Centrelines of cracks, from the network's half-size pixel logits."""
+
+import cv2
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+from skimage.morphology import skeletonize
+
+from attx_ros.arrays import Flags, Floats, Ints
+from attx_ros.vision.tiling import TILE_PX
+
+# A line is followed down to the first logit, and kept if it somewhere reaches the second.
+FOLLOW_LOGIT, KEEP_LOGIT = -0.8, 0.5
+_BLOCK = TILE_PX // 2
+_MARGIN = 16
+_SHORTEST_LINE, _SHORTEST_BRANCH = 10, 14
+
+
+def _skeleton(logits: Floats, flagged: Flags) -> tuple[Ints, Floats]:
+    """Thin the blocks in and next to flagged tiles; return (N, 2) y, x and the radius there."""
+    near = cv2.dilate(flagged.astype(np.uint8), np.ones((3, 3), np.uint8))
+    found, radii = [np.empty((0, 2), np.int64)], [np.empty(0)]
+    for corner in np.argwhere(near) * _BLOCK:
+        start = np.maximum(corner - _MARGIN, 0)
+        end = corner + _BLOCK + _MARGIN
+        crack = (logits[start[0] : end[0], start[1] : end[1]] > FOLLOW_LOGIT).view(np.uint8)
+        x, y, width, height = cv2.boundingRect(crack)
+        if width:
+            window = cv2.copyMakeBorder(crack[y : y + height, x : x + width], 2, 2, 2, 2, 0)
+            window = cv2.morphologyEx(window, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+            thin = skeletonize(window.view(bool))
+            points = np.argwhere(thin) + start + (y - 2, x - 2)
+            inside = (points >= corner) & (points < np.minimum(corner + _BLOCK, logits.shape))
+            found.append(points[inside.all(1)])
+            radii.append(cv2.distanceTransform(window, cv2.DIST_L2, 3)[thin][inside.all(1)])
+    return np.vstack(found), np.concatenate(radii)
+
+
+def _neighbours(points: Ints) -> coo_array:
+    keys = points[:, 0] * 2**20 + points[:, 1]
+    order = np.argsort(keys)
+    starts, ends, lengths = [], [], []
+    for down, across in ((0, 1), (1, -1), (1, 0), (1, 1)):
+        wanted = keys + down * 2**20 + across
+        match = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+        joined = np.flatnonzero(keys[match] == wanted)
+        starts.append(joined)
+        ends.append(match[joined])
+        lengths.append(np.full(len(joined), np.hypot(down, across)))
+    pairs = np.concatenate(starts), np.concatenate(ends)
+    return coo_array((np.concatenate(lengths), pairs), (len(keys),) * 2)
+
+
+def _chains(graph: coo_array, labels: Ints, kept: Ints, radii: Floats) -> list[list[int]]:
+    """Split each kept piece into its longest path and the branches that are more than spurs."""
+    roots = np.unique(labels, return_index=True)[1][kept]
+    for _ in range(2):
+        reach, parents, _ = dijkstra(graph, False, roots, True, min_only=True)
+        farthest_first = np.argsort(-reach)[np.isinf(reach).sum() :]
+        roots = farthest_first[np.unique(labels[farthest_first], return_index=True)[1]]
+    parent_of, taken, chains = parents.tolist(), [False] * len(labels), []
+    for tip in farthest_first.tolist():
+        chain, node = [], tip
+        while node >= 0 and not taken[node]:
+            taken[node] = True
+            chain.append(node)
+            node = parent_of[node]
+        if node < 0 and len(chain) >= _SHORTEST_LINE:
+            chains.append(chain)
+        elif len(chain) >= _SHORTEST_BRANCH and len(chain) > 3 * radii[node]:
+            chains.append([*chain, node])
+    return chains
+
+
+def trace_centrelines(logits: Floats, flagged: Flags, width: int, height: int) -> list[Floats]:
+    """Return (N, 2) polylines of u, v for the cracks that pass through flagged tiles."""
+    grid = flagged.reshape(-(-height // TILE_PX), -1)
+    logits = logits[: (height + 1) // 2, : (width + 1) // 2]
+    points, radii = _skeleton(logits, grid)
+    if not len(points):
+        return []
+    graph = _neighbours(points)
+    _, labels = connected_components(graph, directed=False)
+    sure = (logits[*points.T] > KEEP_LOGIT) & grid[*(points // _BLOCK).T]
+    if not sure.any():
+        return []
+    chains = _chains(graph, labels, np.unique(labels[sure]), radii)
+    lines = (2.0 * points[chain, ::-1] + 0.5 for chain in chains)
+    return [gaussian_filter1d(line, 1.2, axis=0, mode="nearest") for line in lines]
