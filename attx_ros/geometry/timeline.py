@@ -1,0 +1,145 @@
+"""Poses over time, interpolated only where nothing broke between two of them."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from attx_ros.errors import UnlocatedError
+
+Vector = tuple[float, ...]
+
+_KEPT_SAMPLES = 100_000
+_CLOCK_JUMP_NS = 2 * 10**9
+_LONG_GAP_S = 10
+# What a drone cannot do between two samples is an estimator's jump.
+_JUMP_M, _MAX_SPEED_M_S, _MAX_ACCELERATION_M_S2 = 0.15, 30, 20
+_JUMP_RAD, _MAX_TURN_RAD_S = math.radians(8), math.radians(300)
+
+
+class NotYetError(UnlocatedError):
+    """What is missing may still arrive."""
+
+
+class Sample(NamedTuple):
+    """A pose at a time, as x y z and a unit quaternion x y z w."""
+
+    stamp_ns: int
+    position: Vector = (0.0, 0.0, 0.0)
+    quaternion: Vector = (0.0, 0.0, 0.0, 1.0)
+    resets: int = 0
+    position_sigma_m: float | None = None
+    attitude_sigma_rad: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A run of samples with no break, and how it began."""
+
+    cause: str = ""
+    jump: Vector = (0.0, 0.0, 0.0)
+    may_be_new_frame: bool = False
+
+
+def _turn_rad(first: Vector, second: Vector) -> float:
+    return 2 * math.acos(min(1.0, abs(sum(a * b for a, b in zip(first, second, strict=True)))))
+
+
+def _between(before: Sample, after: Sample, stamp_ns: int) -> Sample:
+    share = (stamp_ns - before.stamp_ns) / (after.stamp_ns - before.stamp_ns)
+    pairs = list(zip(before.quaternion, after.quaternion, strict=True))
+    half = max(_turn_rad(before.quaternion, after.quaternion) / 2, 1e-9)
+    early, late = (math.sin(part * half) / math.sin(half) for part in (1 - share, share))
+    late = math.copysign(late, sum(a * b for a, b in pairs))
+    ends = zip(before.position, after.position, strict=True)
+    return before._replace(
+        stamp_ns=stamp_ns,
+        position=tuple(a + share * (b - a) for a, b in ends),
+        quaternion=tuple(early * a + late * b for a, b in pairs),
+    )
+
+
+class Timeline:
+    """The recent samples of one topic or TF link."""
+
+    def __init__(self, name: str, max_gap_s: float) -> None:
+        self.name = name
+        self.clock_jumps = 0
+        self._max_gap_s = max_gap_s
+        self._stamps: list[int] = []
+        self._samples: list[tuple[Sample, Stretch]] = []
+        self._speeds = (_MAX_SPEED_M_S + 0.0, 0.0)
+
+    @property
+    def newest_ns(self) -> int | None:
+        """The stamp of the last sample."""
+        return self._stamps[-1] if self._stamps else None
+
+    def add(self, sample: Sample) -> None:
+        """Take a sample. Repeats are ignored, and so is one that comes after a newer one."""
+        if not self._stamps:
+            stretch = Stretch()
+        elif sample.stamp_ns > self._stamps[-1]:
+            stretch = self._stretch_after(*self._samples[-1], sample)
+        elif self._stamps[-1] - sample.stamp_ns < _CLOCK_JUMP_NS or self._has(sample):
+            return
+        else:
+            self._stamps, self._samples = [], []
+            self.clock_jumps += 1
+            stretch = Stretch("a clock jump", may_be_new_frame=True)
+        self._stamps.append(sample.stamp_ns)
+        self._samples.append((sample, stretch))
+        if len(self._stamps) > 2 * _KEPT_SAMPLES:
+            del self._stamps[:_KEPT_SAMPLES], self._samples[:_KEPT_SAMPLES]
+
+    def _has(self, sample: Sample) -> bool:
+        try:
+            known, _ = self.at(sample.stamp_ns)
+        except UnlocatedError:
+            return False
+        near = math.dist(known.position, sample.position) < 0.01
+        return near and _turn_rad(known.quaternion, sample.quaternion) < 0.002
+
+    def _stretch_after(self, last: Sample, stretch: Stretch, sample: Sample) -> Stretch:
+        gap_s = (sample.stamp_ns - last.stamp_ns) / 1e9
+        step_m = math.dist(last.position, sample.position)
+        reach_m = _JUMP_M + 2 * max(self._speeds) * gap_s + _MAX_ACCELERATION_M_S2 * gap_s**2 / 2
+        self._speeds = (min(step_m / gap_s, _MAX_SPEED_M_S), self._speeds[0])
+        turned = _turn_rad(last.quaternion, sample.quaternion) > _JUMP_RAD + _MAX_TURN_RAD_S * gap_s
+        jump = tuple(b - a for a, b in zip(last.position, sample.position, strict=True))
+        if gap_s > self._max_gap_s + 1e-6:
+            return Stretch(f"a gap of {gap_s:.1f} s", may_be_new_frame=gap_s > _LONG_GAP_S)
+        if sample.resets != last.resets:
+            return Stretch("an estimator reset", jump)
+        if step_m > reach_m or turned:
+            return Stretch("a jump in the estimate", jump)
+        return stretch
+
+    def at(self, stamp_ns: int) -> tuple[Sample, Stretch]:
+        """Return the pose at a time, or say why there is none."""
+        if not self._stamps:
+            raise NotYetError(f"nothing usable has arrived on {self.name}")
+        index = bisect_left(self._stamps, stamp_ns)
+        if index == len(self._stamps):
+            raise NotYetError(self._outside(stamp_ns - self._stamps[-1], "after the last"))
+        after, stretch = self._samples[index]
+        if after.stamp_ns == stamp_ns:
+            return after, stretch
+        if index == 0:
+            raise UnlocatedError(self._outside(after.stamp_ns - stamp_ns, "before the first"))
+        before, stretch_before = self._samples[index - 1]
+        if stretch is not stretch_before:
+            raise UnlocatedError(f"{self.name} has {stretch.cause} at this time")
+        return _between(before, after, stamp_ns), stretch
+
+    def turn_around(self, stamp_ns: int) -> float:
+        """Return the turn in radians from the nearer sample, which interpolation may get wrong."""
+        index = bisect_left(self._stamps, stamp_ns)
+        here = self.at(stamp_ns)[0].quaternion
+        neighbours = self._samples[max(index - 1, 0) : index + 1]
+        return min(_turn_rad(here, sample.quaternion) for sample, _ in neighbours)
+
+    def _outside(self, distance_ns: int, side: str) -> str:
+        hint = "; the clocks are apart, so check use_sim_time and time_offset_s"
+        far = distance_ns > _LONG_GAP_S * 1e9
+        return f"stamped {distance_ns / 1e9:.2f} s {side} message on {self.name}" + hint * far

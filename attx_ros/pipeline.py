@@ -1,0 +1,79 @@
+"""The one path from frames to records, shared by the detector node and the commands."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+
+from attx_ros.arrays import Pixels
+from attx_ros.errors import ImageError
+from attx_ros.frame import Frame
+from attx_ros.parallel import ordered_map
+from attx_ros.record import FrameRecord
+from attx_ros.settings import FrameSettings
+from attx_ros.vision.detector import Detector
+from attx_ros.vision.examine import examine, to_grey
+from attx_ros.vision.images import encode_jpeg
+from attx_ros.vision.quality import tile_quality
+from attx_ros.vision.tiling import tile_boxes
+
+OVERVIEW_PX = 1200
+
+
+def _overview(pixels: Pixels) -> bytes:
+    shrink = -(-max(pixels.shape[:2]) // OVERVIEW_PX)
+    size = [max(side // shrink, 1) for side in pixels.shape[1::-1]]
+    return encode_jpeg(cv2.resize(pixels, size), 70)
+
+
+class Pipeline:
+    """Decodes, scores, traces and packs frames on the detector's workers."""
+
+    def __init__(self, settings: FrameSettings) -> None:
+        self.detector = Detector(settings)
+        self._trace = settings.trace
+        checkpoint = self.detector.checkpoint
+        traced = "traced" if settings.trace else "untraced"
+        self.model = (
+            f"{checkpoint.description.name} {checkpoint.digest} "
+            f"at {self.detector.threshold:.4f}, {traced}"
+        )
+
+    def run(self, frames: Iterable[Frame]) -> Iterator[FrameRecord]:
+        """Yield a record for each frame, in order."""
+        return ordered_map(self.process, frames, self.detector.workers)
+
+    def process(self, frame: Frame) -> FrameRecord:
+        """Return a frame's record; a bad picture gives one that says why it failed."""
+        if not frame.info.failed:
+            try:
+                return self._examined(frame)
+            except ImageError as error:
+                frame = frame.with_info(failed=str(error))
+        return FrameRecord(info=frame.info, model=self.model, threshold=self.detector.threshold)
+
+    def _examined(self, frame: Frame) -> FrameRecord:
+        pixels = frame.pixels(colour=self.detector.colour)
+        height, width = pixels.shape[:2]
+        scores, traces = examine(self.detector, pixels, trace=self._trace)
+        flagged = scores >= self.detector.threshold
+        boxes = tile_boxes(width, height)
+        return FrameRecord(
+            info=frame.info,
+            model=self.model,
+            threshold=self.detector.threshold,
+            width=width,
+            height=height,
+            scores=scores,
+            traces=traces,
+            quality=tile_quality(to_grey(pixels)) if self._trace else np.empty((0, 3), np.float32),
+            overview=_overview(pixels),
+            crops={
+                int(tile): encode_jpeg(pixels[y : y + rows, x : x + columns], 88)
+                for tile, (x, y, columns, rows) in zip(
+                    *np.nonzero(flagged), boxes[flagged], strict=True
+                )
+            },
+            finished_ns=time.time_ns(),
+        )

@@ -1,0 +1,88 @@
+"""The frame record: all that is kept of a frame. The spool, the link and the survey hold it."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import msgpack
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator, model_validator
+
+from attx_ros.arrays import Floats, Ints
+from attx_ros.config import Strict, validated
+from attx_ros.errors import AttxError
+from attx_ros.frame import FrameInfo
+from attx_ros.vision.tiling import tile_boxes
+
+RECORD_VERSION = 1
+
+
+def array_field(dtype: str, *row_shape: int) -> tuple[Any, Any]:
+    """Return the annotations that store an array of a given type and row shape as bytes."""
+
+    def read(value: Any) -> Any:
+        array = (
+            np.frombuffer(value, dtype) if isinstance(value, bytes) else np.asarray(value, dtype)
+        )
+        return array.reshape(-1, *row_shape)
+
+    return PlainValidator(read), PlainSerializer(lambda array: array.tobytes())
+
+
+Scores = Annotated[Floats, *array_field("<f4")]
+# Rows of u, v, width and the width's standard deviation, all in pixels.
+Trace = Annotated[Floats, *array_field("<f4", 4)]
+# Rows of blur in pixels, mean grey level, and the share of pixels that are clipped.
+Quality = Annotated[Floats, *array_field("<f4", 3)]
+
+
+class Packed(Strict):
+    """A model that is stored as MessagePack."""
+
+    def pack(self) -> bytes:
+        """Serialise."""
+        return bytes(msgpack.packb(self.model_dump()))
+
+    @classmethod
+    def unpack(cls, data: bytes | memoryview, source: object = "record") -> Self:
+        """Read what `pack` wrote."""
+        try:
+            fields = msgpack.unpackb(data, strict_map_key=False)
+            version = int(fields.get("format_version", 0))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise AttxError(f"{source}: damaged, or not written by attx_ros") from error
+        if version > RECORD_VERSION:
+            raise AttxError(f"{source}: format {version} needs a newer attx_ros")
+        return validated(cls, fields, source)
+
+
+class FrameRecord(Packed):
+    """A frame's tile scores, traces and evidence, or the reason that it failed."""
+
+    format_version: Literal[1] = 1
+    info: FrameInfo
+    model: str
+    threshold: float
+    finished_ns: int = 0
+    width: int = 0
+    height: int = 0
+    scores: Scores = np.empty(0, np.float32)
+    traces: list[Trace] = []
+    quality: Quality = np.empty((0, 3), np.float32)
+    overview: bytes = b""
+    crops: dict[int, bytes] = {}
+
+    @model_validator(mode="after")
+    def _one_score_a_tile(self) -> Self:
+        if not 0 <= self.width * self.height < 2**31 or len(self.scores) != len(self.boxes):
+            raise ValueError("its scores do not match its size")
+        return self
+
+    @cached_property
+    def boxes(self) -> Ints:
+        """The tiles, as x, y, width, height."""
+        return tile_boxes(self.width, self.height)
+
+    @property
+    def flagged(self) -> Ints:
+        """The indices of the tiles at or above the threshold."""
+        return np.flatnonzero(self.scores >= self.threshold)

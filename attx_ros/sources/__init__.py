@@ -1,0 +1,1 @@
+"""Topics, bags, photos and reconstructions, turned into frames."""

@@ -1,0 +1,83 @@
+"""Solved cameras from photogrammetry tools."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+from attx_ros.errors import AttxError
+from attx_ros.geometry.geodesy import LOCAL
+from attx_ros.settings import Settings
+from attx_ros.sources.solved.colmap import read_colmap
+from attx_ros.sources.solved.metashape import read_metashape
+from attx_ros.sources.solved.opensfm import read_opensfm
+from attx_ros.sources.solved.pix4d import read_pix4d
+from attx_ros.sources.solved.solution import Solution
+from attx_ros.sources.solved.table import read_pose_table
+
+# Where each tool keeps its cameras, for a project's folder, best first.
+_IN_FOLDER = (
+    "opensfm/reconstruction.json",
+    "reconstruction.json",
+    "odm_report/shots.geojson",
+    "shots.geojson",
+    "*.psx",
+    "**/*_calibrated_camera_parameters.txt",
+    "**/images.bin",
+    "**/images.txt",
+)
+
+
+def _file_in(folder: Path) -> Path:
+    for pattern in _IN_FOLDER:
+        found = sorted(folder.glob(pattern))
+        if len(found) > 1:
+            raise AttxError(f"{folder}: name one of {', '.join(map(str, found))}")
+        if found:
+            return found[0]
+    raise AttxError(f"{folder}: holds no OpenDroneMap, COLMAP, Metashape or Pix4D cameras")
+
+
+def _read(path: Path, settings: Settings, photos: Sequence[Path]) -> Solution:
+    suffix = path.suffix.lower()
+    if suffix in {".json", ".geojson"}:
+        return read_opensfm(path)
+    if suffix in {".psx", ".psz", ".xml"}:
+        return read_metashape(path)
+    if (
+        path.stem in {"images", "cameras"}
+        and path.with_stem("images").exists()
+        and suffix != ".csv"
+    ):
+        return read_colmap(path)
+    if path.name.endswith("calibrated_camera_parameters.txt"):
+        return read_pix4d(path)
+    return read_pose_table(path, settings, photos)
+
+
+def read_solution(path: Path, settings: Settings, photos: Sequence[Path] = ()) -> Solution:
+    """Read a file of solved cameras, or find it in a project's folder."""
+    path = _file_in(path) if path.is_dir() else path
+    try:
+        solution = _read(path, settings, photos)
+    except OSError as error:
+        raise AttxError(f"{error.filename or path}: {error.strerror}") from error
+    except (KeyError, IndexError) as error:
+        raise AttxError(f"{path}: not a file of solved cameras; it lacks {error}") from error
+    except (ValueError, TypeError, RecursionError, ParseError, BadZipFile, struct.error) as error:
+        raise AttxError(f"{path}: cannot be read: {' '.join(str(error).split())[:200]}") from error
+    if not solution.shots:
+        raise AttxError(f"{path}: holds no solved cameras")
+    crs = (
+        solution.placement.crs
+        or settings.poses_crs
+        or (LOCAL if settings.mesh_crs == LOCAL else "")
+    )
+    if not crs:
+        raise AttxError(
+            f"{path}: does not say where its coordinates are; set poses_crs to their CRS, to "
+            "ENU:LAT,LON,HEIGHT, or to map if they are local metres"
+        )
+    return replace(solution, placement=replace(solution.placement, crs=crs))
