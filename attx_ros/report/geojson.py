@@ -1,0 +1,73 @@
+"""GeoJSON in WGS84. Without an origin a feature has no geometry, only map coordinates."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attx_ros.arrays import Floats
+from attx_ros.files import replacing
+from attx_ros.geometry.geodesy import map_to_geodetic
+from attx_ros.report.contents import Contents, rounded
+from attx_ros.settings import Triple
+
+Feature = tuple[dict[str, Any] | None, dict[str, Any]]
+
+
+def write_features(path: Path, features: Iterable[Feature]) -> None:
+    """Write geometries and their properties, one to a line, without holding them all."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for index, (geometry, properties) in enumerate(features):
+            feature = {"type": "Feature", "geometry": geometry, "properties": properties}
+            file.write(",\n"[not index :] + json.dumps(feature, allow_nan=False))
+        file.write("\n]}\n")
+
+
+def _positions(points: Floats, origin: Triple) -> list[list[float]]:
+    latitude, longitude, height = map_to_geodetic(points, origin).T
+    return list(np.column_stack([longitude.round(9), latitude.round(9), height.round(4)]).tolist())
+
+
+def line_geometry(lines: Sequence[Floats], origin: Triple | None) -> dict[str, Any] | None:
+    """Return map lines as a LineString or a MultiLineString."""
+    if origin is None:
+        return None
+    parts = [_positions(line, origin) for line in lines]
+    if len(parts) == 1:
+        return {"type": "LineString", "coordinates": parts[0]}
+    return {"type": "MultiLineString", "coordinates": parts}
+
+
+def crack_features(contents: Contents) -> Iterator[Feature]:
+    """Yield each listed crack."""
+    for entry in contents.listed:
+        properties = contents.properties(entry)
+        if contents.results.origin is None:
+            properties["map_lines"] = [line.round(4).tolist() for line in entry.crack.lines]
+        yield line_geometry(entry.crack.lines, contents.results.origin), properties
+
+
+def candidate_features(contents: Contents) -> Iterator[Feature]:
+    """Yield a point for each flagged tile that has a place."""
+    origin, cursor = contents.results.origin, contents.survey.candidates(placed=True)
+    while rows := list(islice(cursor, 10_000)):
+        points = np.array([(row["x"], row["y"], row["z"]) for row in rows])
+        positions = _positions(points, origin) if origin else [[]] * len(rows)
+        for row, position in zip(rows, positions, strict=True):
+            yield (
+                {"type": "Point", "coordinates": position} if position else None,
+                {
+                    "image": row["name"],
+                    "stamp_ns": row["stamp_ns"],
+                    "box": [row["u"], row["v"], row["width"], row["height"]],
+                    "score": rounded(row["score"], 4),
+                    "class": "crack",
+                    "uncertainty_m": rounded(row["uncertainty_m"], 3),
+                    "range_source": row["outcome"],
+                    **{f"map_{axis}": rounded(row[axis], 4) for axis in "xyz"},
+                },
+            )

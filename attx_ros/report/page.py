@@ -1,0 +1,115 @@
+"""The report: one HTML file that holds its own data, pictures, style and code."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from attx_ros.parallel import ordered_map, usable_cores
+from attx_ros.record import FrameRecord
+from attx_ros.report.contents import Contents
+from attx_ros.report.pictures import Crop
+from attx_ros.survey.matching import thinned
+from attx_ros.survey.register import Entry
+from attx_ros.vision.images import encode_jpeg
+
+_SCRIPTS = ("dom.js", "scene.js", "photo.js", "register.js", "review.js", "main.js")
+# All of a report's pictures together get about this many pixels.
+_PIXEL_BUDGET, _LARGEST_PX, _SMALLEST_PX = 600_000_000, 1400, 360
+_DRAWN_SAMPLES = 150_000
+
+
+def _encoded(array: NDArray[Any], dtype: str) -> str:
+    return b64encode(np.ascontiguousarray(array, dtype).data).decode()
+
+
+def entry_data(contents: Contents, entry: Entry) -> dict[str, Any]:
+    """Return what the page needs of one crack, apart from its picture."""
+    crack, crop = entry.crack, Crop.of(entry.crack)
+    lines = (
+        line[np.unique([*range(0, len(line), 1 + len(line) // 40), len(line) - 1])]
+        for line in crack.lines
+    )
+    return contents.properties(entry) | {
+        "state": entry.state,
+        "lines": [line.round(3).ravel().tolist() for line in lines],
+        "normal": np.round(crack.normal, 2).tolist(),
+        "frame": crack.photo_frame,
+        "box": crop.box,
+        "trace": [line.round().astype(int).tolist() for line in crop.lines],
+        "mm_per_px": round(crack.mm_per_px, 4),
+    }
+
+
+def _pictures(contents: Contents) -> dict[str, str]:
+    longest_px = int(
+        np.clip(np.sqrt(_PIXEL_BUDGET / max(len(contents.entries), 1)), _SMALLEST_PX, _LARGEST_PX)
+    )
+    by_frame: dict[int, list[Entry]] = {}
+    for entry in contents.entries:
+        by_frame.setdefault(entry.crack.photo_frame, []).append(entry)
+
+    def crops(job: tuple[int, FrameRecord]) -> dict[str, str]:
+        pictures = {
+            e.crack.id: Crop.of(e.crack).picture(job[1], longest_px) for e in by_frame[job[0]]
+        }
+        return {
+            name: b64encode(encode_jpeg(pixels, 75)).decode() for name, pixels in pictures.items()
+        }
+
+    records = ((frame, contents.survey.record(frame)) for frame in by_frame)
+    return {
+        name: text
+        for part in ordered_map(crops, records, usable_cores())
+        for name, text in part.items()
+    }
+
+
+def _scene(contents: Contents) -> dict[str, Any]:
+    results = contents.results
+    scene: dict[str, Any] = {
+        "vertices": _encoded(results.mesh_vertices, "<f4"),
+        "triangles": _encoded(results.mesh_triangles, "<u4"),
+        "path": _encoded(results.path, "<f4"),
+    }
+    if coverage := results.coverage:
+        seen = np.flatnonzero(coverage.states)
+        drawn = thinned(seen, _DRAWN_SAMPLES)
+        scene["samples"] = _encoded(coverage.points[drawn], "<f4")
+        scene["states"] = _encoded(coverage.states[drawn], "u1")
+        scene["spacing_m"] = np.sqrt(coverage.sample_m2 * max(len(seen), 1) / max(len(drawn), 1))
+    return scene
+
+
+def render_page(contents: Contents, review_token: str | None = None) -> str:
+    """Return the page. With a token it is the review server's, and fetches its pictures."""
+    assets = files("attx_ros.report") / "assets"
+    script = "\n".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    data = {
+        "title": contents.survey.folder.resolve().name,
+        "units": contents.settings.units,
+        "summary": contents.summary(),
+        "elements": contents.elements(),
+        "entries": [entry_data(contents, entry) for entry in contents.entries],
+        "scene": _scene(contents),
+        "pictures": {} if review_token else _pictures(contents),
+        "token": review_token,
+        "frames": [
+            (n, f["name"])
+            for n, f in contents.frames.items()
+            if review_token and f["status"] == "located"
+        ],
+    }
+    return Template((assets / "page.html").read_text(encoding="utf-8")).substitute(
+        style=(assets / "page.css").read_text(encoding="utf-8"),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        reach="'self'" if review_token else "",
+        # No text of a user's can then end the element that holds it.
+        data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
+    )

@@ -1,0 +1,100 @@
+"""Pictures of frames and cracks, from the original if it is still there or else the evidence."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from attx_ros.arrays import Floats, Pixels
+from attx_ros.errors import AttxError
+from attx_ros.frame import Frame, frame_key
+from attx_ros.record import FrameRecord
+from attx_ros.sources.bag import Bag, is_bag
+from attx_ros.sources.intake import image_frame
+from attx_ros.sources.topics import TYPES
+from attx_ros.survey.results import Crack
+from attx_ros.survey.store import Survey
+from attx_ros.vision.images import decode, read_bytes
+
+Box = tuple[int, int, int, int]
+
+_MARGIN_PX, _LEAST_SIDE_PX = 70, 360
+_RECORDED_WITHIN_NS = 10**6
+
+
+def original(record: FrameRecord, survey: Survey) -> Pixels | None:
+    """Return a frame in full colour from its photo or bag, unless that has gone or changed."""
+    info, source = record.info, Path(survey.note("input") or "")
+    with suppress(AttxError):
+        if info.original:
+            data = read_bytes(Path(info.original))
+            if frame_key(info.source, info.stamp_ns, data) == info.key:
+                return Frame(info, data).pixels(colour=True)
+        elif source.name and source.exists() and is_bag(source):
+            with Bag(source) as bag:
+                topics = [topic for topic, kind in bag.topics.items() if kind in TYPES["image"]]
+                span_ns = (
+                    info.recorded_ns - _RECORDED_WITHIN_NS,
+                    info.recorded_ns + _RECORDED_WITHIN_NS,
+                )
+                for _, _, message in bag.messages(topics, span_ns):
+                    if (frame := image_frame(message, info.source, 0)).info.key == info.key:
+                        return frame.pixels(colour=True)
+    return None
+
+
+def evidence(record: FrameRecord, box: Box, scale: float = 1) -> Pixels:
+    """Return a part of a frame in grey: its flagged tiles in full detail, on its overview."""
+    x, y, width, height = box
+    overview = decode(record.overview, colour=False)
+    across, down = (
+        scale * record.width / overview.shape[1],
+        scale * record.height / overview.shape[0],
+    )
+    warp = np.array(
+        [[across, 0, across / 2 - 0.5 - scale * x], [0, down, down / 2 - 0.5 - scale * y]]
+    )
+    size = max(round(scale * width), 1), max(round(scale * height), 1)
+    picture = cv2.warpAffine(overview, warp, size, borderMode=cv2.BORDER_REPLICATE)
+    for tile, crop in record.crops.items():
+        corner = record.boxes[tile, :2] - (x, y)
+        low, high = (
+            np.maximum(corner, 0),
+            np.minimum(corner + record.boxes[tile, 2:], (width, height)),
+        )
+        (left, top), (right, bottom) = np.round(scale * np.array([low, high])).astype(int)
+        if right > left and bottom > top:
+            (u0, v0), (u1, v1) = low - corner, high - corner
+            part = decode(crop, colour=False)[v0:v1, u0:u1]
+            picture[top:bottom, left:right] = cv2.resize(
+                part, (right - left, bottom - top), interpolation=cv2.INTER_AREA
+            )
+    return picture
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The part of its best frame that shows a crack, and the trace in that frame's pixels."""
+
+    box: Box
+    lines: list[Floats]
+
+    @classmethod
+    def of(cls, crack: Crack) -> "Crop":
+        """Frame a crack with a margin."""
+        points = np.vstack(crack.photo_lines)
+        size = np.maximum(np.ptp(points, axis=0) + 2 * _MARGIN_PX, _LEAST_SIDE_PX)
+        size = np.minimum(np.maximum(size, size[::-1] / 2), crack.photo_size)
+        corner = ((points.min(0) + points.max(0) - size) / 2).clip(0, crack.photo_size - size)
+        x, y, width, height = np.append(corner, size).astype(int).tolist()
+        lines = [
+            cv2.approxPolyDP(line, 1.5, closed=False)[:, 0].astype(float)
+            for line in crack.photo_lines
+        ]
+        return cls((x, y, width, height), lines)
+
+    def picture(self, record: FrameRecord, longest_px: int) -> Pixels:
+        """Return the crop, made smaller if it is larger than asked."""
+        return evidence(record, self.box, min(1, longest_px / max(self.box[2:])))

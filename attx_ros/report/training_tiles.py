@@ -1,0 +1,81 @@
+"""An inspector's verdicts as labelled tiles, in a folder for each class."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from attx_ros.arrays import Floats
+from attx_ros.errors import AttxError
+from attx_ros.files import replacing
+from attx_ros.record import FrameRecord
+from attx_ros.report.contents import Contents
+from attx_ros.report.pictures import original
+from attx_ros.vision.images import encode_jpeg
+from attx_ros.vision.tiling import TILE_PX
+
+_LEAST_POINTS = 4
+
+
+def _points_by_tile(lines: list[Floats], record: FrameRecord) -> np.typing.NDArray[np.intp]:
+    column, row = (
+        (np.vstack([np.empty((0, 2)), *(line[:, :2] for line in lines)]) // TILE_PX).astype(int).T
+    )
+    return np.bincount(row * -(-record.width // TILE_PX) + column, minlength=len(record.boxes))
+
+
+def write_training_tiles(folder: Path, contents: Contents) -> int:
+    """Write accepted cracks' tiles to crack/ and rejected ones' to clear/; return how many.
+
+    Only the photo that the inspector judged is used. A tile that any other crack touches is not
+    called clear.
+    """
+    judged = defaultdict(list)
+    for entry in contents.entries:
+        if entry.status in {"accepted", "rejected"}:
+            judged[entry.crack.photo_frame].append(entry)
+    if not judged:
+        raise AttxError(
+            f"{contents.survey.folder}: nothing is accepted or rejected yet; run attx review"
+        )
+    rejected_traces = {
+        t for e in contents.entries if e.status == "rejected" for t in e.crack.traces
+    }
+    written = set()
+    for frame, entries in judged.items():
+        record = contents.survey.record(frame)
+        whole = original(record, contents.survey)
+        accepted, rejected = (
+            _points_by_tile(
+                [line for e in entries if e.status == status for line in e.crack.photo_lines],
+                record,
+            )
+            for status in ("accepted", "rejected")
+        )
+        standing = [
+            trace
+            for index, trace in enumerate(record.traces)
+            if (frame, index) not in rejected_traces
+        ]
+        untouched = accepted + _points_by_tile(standing, record) == 0
+        for label, tiles in (
+            ("crack", accepted >= _LEAST_POINTS),
+            ("clear", (rejected > 0) & untouched),
+        ):
+            for tile in np.flatnonzero(tiles).tolist():
+                x, y, width, height = record.boxes[tile]
+                data = (
+                    record.crops.get(tile)
+                    if whole is None
+                    else encode_jpeg(whole[y : y + height, x : x + width], 95)
+                )
+                if data:
+                    written.add(path := folder / label / f"{record.info.key}_{tile}.jpg")
+                    with replacing(path) as scratch:
+                        scratch.write_bytes(data)
+    # A verdict that was changed must not leave its tile under the old label.
+    keys = {frame["key"] for frame in contents.frames.values()}
+    for path in [*folder.glob("crack/*.jpg"), *folder.glob("clear/*.jpg")]:
+        if path not in written and path.stem.rpartition("_")[0] in keys:
+            path.unlink()
+    return len(written)

@@ -1,0 +1,1 @@
+"""The stored survey, and what is worked out from it: candidates, cracks and coverage."""

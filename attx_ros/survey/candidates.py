@@ -1,0 +1,25 @@
+"""A frame's flagged tiles as one table, for the survey and for point clouds."""
+
+import numpy as np
+
+from attx_ros.arrays import Floats
+from attx_ros.geometry.surface import Hits
+from attx_ros.record import FrameRecord
+
+RANGE_SOURCES = {"unlocated": 0, "stand_off": 1, "rangefinder": 2, "mesh": 3}
+NO_CANDIDATES = np.empty((0, 10))
+
+
+def candidate_table(record: FrameRecord, tiles: Hits | None) -> Floats:
+    """Return rows of x, y, z, uncertainty, score, u, v, width, height and range source.
+
+    `tiles` has a row for every tile's centre. The first four columns are NaN without a hit.
+    """
+    count = len(record.scores)
+    places = (
+        np.column_stack([tiles.points, tiles.uncertainties_m])
+        if tiles
+        else np.full((count, 4), np.nan)
+    )
+    source = np.full(count, RANGE_SOURCES[tiles.source if tiles else "unlocated"])
+    return np.column_stack([places, record.scores, record.boxes, source])[record.flagged]

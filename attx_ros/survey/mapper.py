@@ -1,0 +1,242 @@
+"""Projecting a survey's frames onto the surface, and working out its results."""
+
+import logging
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from attx_ros.arrays import Floats, Ints
+from attx_ros.errors import AttxError, UnlocatedError
+from attx_ros.geometry.pose import Pose
+from attx_ros.geometry.surface import Hits
+from attx_ros.record import FrameRecord
+from attx_ros.settings import MapSettings
+from attx_ros.survey.candidates import NO_CANDIDATES, candidate_table
+from attx_ros.survey.condition import M_PER_FT, spacings_m
+from attx_ros.survey.coverage import Coverage
+from attx_ros.survey.elements import Elements
+from attx_ros.survey.fusion import Fusion, crack_from
+from attx_ros.survey.looks import Look
+from attx_ros.survey.matching import thinned
+from attx_ros.survey.results import CoverageMap, Crack, Results
+from attx_ros.survey.sightings import runs, sight
+from attx_ros.survey.site import Alignment, Site
+from attx_ros.survey.store import Survey
+from attx_ros.vision.tiling import box_centres
+
+if TYPE_CHECKING:
+    from attx_ros.geometry.mesh import Mesh
+
+log = logging.getLogger(__name__)
+
+LIGHT_TRIANGLES = 60_000
+_PLAINLY_APART_M = 2000
+
+
+def load_mesh(settings: MapSettings) -> "Mesh | None":
+    """Load the settings' mesh; Open3D is imported only if there is one."""
+    if settings.mesh is None:
+        return None
+    from attx_ros.geometry.mesh import Mesh
+
+    return Mesh.load(settings)
+
+
+def stored_settings(survey: Survey) -> MapSettings:
+    """Return the settings that a survey was last mapped with."""
+    return MapSettings.model_validate(survey.note("settings") or {})
+
+
+class Mapper:
+    """Follows a survey as frames are added to it, by this connection or another."""
+
+    def __init__(
+        self, survey: Survey, settings: MapSettings, mesh: "Mesh | None", *, new_mesh: bool = False
+    ) -> None:
+        """Refuse a mesh other than the survey's, unless `new_mesh` says that it is meant."""
+        self.survey, self.settings, self.mesh = survey, settings, mesh
+        self._elements = Elements(settings.elements, mesh)
+        known, digest = survey.note("mesh"), mesh and mesh.digest
+        if known not in {None, digest}:
+            if not new_mesh and survey.frame_count():
+                raise AttxError(
+                    f"{survey.folder}: was mapped onto another mesh, or one placed "
+                    "elsewhere; choose "
+                    f"another out, or project it again with attx inspect {survey.folder}"
+                )
+            survey.set_note("alignment", None)
+        survey.set_note("mesh", digest)
+        files = {
+            name: value.absolute()
+            for name in ("mesh", "elements")
+            if (value := getattr(settings, name))
+        }
+        kept = settings.model_copy(update=files).model_dump(
+            mode="json", include=set(MapSettings.model_fields)
+        )
+        survey.set_note("settings", kept)
+        self.start_over()
+
+    def _current_site(self) -> Site:
+        alignment = self.survey.note("alignment")
+        alignment = alignment and Alignment.model_validate(alignment)
+        return Site(self.survey.anchors(), self.mesh, self.settings.stand_off_m, alignment)
+
+    def start_over(self) -> None:
+        """Forget what was projected, and take the survey's origins and alignment as they are."""
+        self.site = site = self._current_site()
+        self.last_frame = 0
+        self.counts: Counter[str] = Counter()
+        self.path: list[Floats] = []
+        self.candidates: list[Floats] = [NO_CANDIDATES]
+        self._datums: set[str] = set()
+        self._fusion = Fusion(
+            site.surface, self.settings.match_radius_m, self.settings.target_width_mm
+        )
+        if "_coverage" in vars(self) and self._coverage:
+            self._coverage.states[:] = 0
+
+    @cached_property
+    def _coverage(self) -> Coverage | None:
+        return Coverage(self.mesh) if self.mesh else None
+
+    @cached_property
+    def _light_mesh(self) -> tuple[Floats, Ints]:
+        assert self.mesh is not None
+        return self.mesh.lightened(LIGHT_TRIANGLES)
+
+    def update(self, *, settle: bool = False) -> None:
+        """Project the new frames. With `settle`, do all again if an origin has since moved."""
+        site = self._current_site()
+        if site.places_as(self.site, self._datums) and self.last_frame:
+            self.site = site
+        elif settle or not self.path:
+            self.start_over()
+        for frame, record in self.survey.records(self.last_frame):
+            view = record.info.view
+            if view and view.anchor.datum not in self.site.datums:
+                return self.update(settle=True)
+            self._project(frame, record)
+            self.last_frame = frame
+        return None
+
+    def _look(
+        self, frame: int, record: FrameRecord
+    ) -> tuple[Pose | None, Hits | None, Look | None]:
+        """Return the frame's pose, its tiles' hits and its look, as far as it has them."""
+        if record.info.view is None:
+            return None, None, None
+        try:
+            view, pose = self.site.place(record.info.view)
+        except UnlocatedError:
+            return None, None, None
+        hits = self.site.surface.cast(view, pose, box_centres(record.boxes))
+        return pose, hits, Look.of(frame, record, view, pose, hits) if hits.landed.any() else None
+
+    def _project(self, frame: int, record: FrameRecord) -> None:
+        pose, hits, look = self._look(frame, record)
+        table = candidate_table(record, hits)
+        landed = np.isfinite(table[:, 0])
+        outcomes = np.where(
+            landed, (hits and hits.source) or "", "miss" if hits else "unlocated"
+        ).tolist()
+        rows = zip(record.flagged.tolist(), table.tolist(), outcomes, strict=True)
+        self.survey.set_candidates(
+            frame, ((tile, *row[5:9], row[4], how, *row[:4]) for tile, row, how in rows)
+        )
+        self.candidates.append(table[landed])
+        self.counts["misses"] += outcomes.count("miss")
+        if view := record.info.view:
+            self._datums.add(view.anchor.datum)
+            self.counts[
+                "on the surface" if look else "off the surface" if pose else "unplaced"
+            ] += 1
+        if pose:
+            self.path.append(pose.translation)
+        if look and len(record.quality):
+            self.counts["traced"] += 1
+            self._fusion.add(look, sight(record.traces, look, self.site))
+            if self._coverage:
+                self._coverage.add(look, self.site, self.settings.target_width_mm)
+
+    def mismatch(self, *, final: bool) -> str | None:
+        """Say how far apart flight and mesh are, if they plainly do not meet."""
+        if self.mesh is None or self.counts["on the surface"]:
+            return None
+        if not self.path:
+            no_fix = f"the flight has no fix, so it cannot be placed on {self.mesh.name}"
+            return (
+                f"{no_fix}; set origin, or mesh_crs to map"
+                if final and self.counts["unplaced"]
+                else None
+            )
+        apart_m, words = self.site.separation(np.array(self.path))
+        return words if final or apart_m > _PLAINLY_APART_M else None
+
+    def drawn_crack(self, number: int, frame: int, trace: Floats) -> Crack | None:
+        """Lay a line that an inspector drew on the surface."""
+        _, _, look = self._look(frame, self.survey.record(frame))
+        if not (look and (sighting := sight([trace], look, self.site))):
+            return None
+        whole = np.ones(len(sighting.points), bool)
+        lines = [sighting.points[run] for run in runs(whole, sighting.joined)]
+        crack = crack_from(f"D{number}", [(sighting, whole)], lines)
+        return self._in_element(crack.model_copy(update={"traces": [], "confidence": 1.0}))
+
+    def _in_element(self, crack: Crack) -> Crack:
+        if not self._elements.materials:
+            return crack
+        points = np.vstack(crack.lines)
+        points = self.site.surface.mesh_from_map.apply(points[thinned(np.arange(len(points)), 25)])
+        most = np.bincount(self._elements.of(points) + 1).argmax()
+        return crack.model_copy(update={"element": ["", *self._elements.materials][most]})
+
+    def results(self) -> Results:
+        """Bring everything up to date and return it."""
+        self.update(settle=True)
+        cracks = [self._in_element(crack) for crack in self._fusion.cracks()]
+        for number, decision in self.survey.decisions():
+            if decision["action"] == "draw":
+                drawn = self.drawn_crack(number, decision["frame"], np.array(decision["trace"]))
+                cracks += [drawn] if drawn else []
+                if not drawn:
+                    log.warning(
+                        "drawn crack D%d no longer lands on the surface; it stays stored", number
+                    )
+        spacings = spacings_m(cracks, self.settings.spacings_ft[1] * M_PER_FT + 0.1)
+        drawing = {}
+        if self.mesh:
+            vertices, triangles = self._light_mesh
+            drawing = {
+                "mesh_vertices": self.site.map_from_mesh.apply(vertices),
+                "mesh_triangles": triangles,
+            }
+        return Results(
+            origin=self.site.origin,
+            cracks=[
+                c.model_copy(update={"spacings_m": s})
+                for c, s in zip(cracks, spacings, strict=True)
+            ],
+            coverage=self._coverage_map(),
+            elements=self._elements.materials,
+            path=np.array(self.path),
+            unplaced_frames=self.counts["unplaced"],
+            **drawing,
+        )
+
+    @cached_property
+    def _sample_elements(self) -> Ints:
+        assert self._coverage is not None
+        return self._elements.of(self._coverage.points, self._coverage.triangles)
+
+    def _coverage_map(self) -> CoverageMap | None:
+        if not (self.counts["traced"] and self._coverage):
+            return None
+        return CoverageMap(
+            points=self.site.map_from_mesh.apply(self._coverage.points),
+            states=self._coverage.states.copy(),
+            elements=self._sample_elements,
+            sample_m2=self._coverage.sample_m2,
+        )

@@ -1,0 +1,73 @@
+"""One set of lines from many views of a crack."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.sparse import coo_array, diags_array, eye_array
+from scipy.sparse.linalg import splu
+from scipy.spatial import KDTree
+
+from attx_ros.arrays import Flags, Floats
+from attx_ros.geometry.pose import dot
+from attx_ros.survey.looks import Spheres, bounding_sphere
+from attx_ros.survey.matching import Match
+from attx_ros.survey.sightings import Sighting, runs
+
+# Holds the frames, on average, where their poses put them.
+_POSE_WEIGHT = 1e-5
+
+
+def solve_shifts(
+    frames: Sequence[int], matches: Mapping[tuple[int, int], Match], tolerance_m: float
+) -> dict[int, Floats]:
+    """Return each frame's shift that best honours the matches, giving way on those that clash."""
+    if not matches:
+        return dict.fromkeys(frames, np.zeros(3))
+    column = {frame: index for index, frame in enumerate(frames)}
+    ends = [column[frame] for pair in matches for frame in pair]
+    places = np.repeat(np.arange(len(matches)), 2), ends
+    design = coo_array(
+        (np.tile([1.0, -1.0], len(matches)), places), (len(matches), len(frames))
+    ).tocsr()
+    wanted = np.array([found.shift for found in matches.values()])
+    weights = lengths = np.array([found.length_m for found in matches.values()]) ** 2 * 100
+    for _ in range(6):
+        weighted = design.T @ diags_array(weights)
+        shifts = splu((weighted @ design + _POSE_WEIGHT * eye_array(len(frames))).tocsc()).solve(
+            weighted @ wanted
+        )
+        misfits = np.linalg.norm(design @ shifts - wanted, axis=1) / tolerance_m
+        if misfits.max() < 0.5:
+            break
+        weights = lengths / (1 + misfits**2)
+    return dict(zip(frames, shifts, strict=True))
+
+
+def stitch(parts: Sequence[tuple[Sighting, Flags]], shifts: Mapping[int, Floats]) -> list[Floats]:
+    """Draw the first view's lines, then from each later view only what is new."""
+    lines: list[Floats] = []
+    drawn = Spheres()
+    for sighting, chosen in parts:
+        points, tolerance_m = sighting.points + shifts[sighting.look.frame], sighting.tolerance_m
+        centre, radius_m = bounding_sphere(points[chosen])
+        near = [lines[index] for index in drawn.touching(centre, radius_m + 6 * tolerance_m)]
+        new, tree = chosen.copy(), KDTree(np.vstack(near)) if near else None
+        if tree:
+            distances, nearest = tree.query(points[chosen])
+            along = np.abs(dot(tree.data[nearest] - points[chosen], sighting.tangents[chosen]))
+            # A line that runs close beside a drawn one is that line, matched badly.
+            beside = (distances < 6 * tolerance_m) & (along < 0.6 * distances)
+            new[chosen] = (distances > 1.5 * tolerance_m) & ~beside
+        for run in runs(new, sighting.joined):
+            line = points[run]
+            if tree:
+                if len(run) * sighting.step_m < 2.5 * tolerance_m:
+                    continue
+                gaps_m, ends = tree.query(line[[0, -1]])
+                before, after = (
+                    tree.data[ends[[i]]][gaps_m[[i]] < 2.5 * tolerance_m] for i in (0, 1)
+                )
+                line = np.vstack([before, line, after])
+            lines.append(line)
+            drawn.add(*bounding_sphere(line))
+    return lines
