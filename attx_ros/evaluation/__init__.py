@@ -1,0 +1,1 @@
+"""Scoring models and surveys against ground truth."""

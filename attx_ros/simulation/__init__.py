@@ -1,0 +1,1 @@
+"""A bridge and a flight with ground truth, for the demo and for evaluation."""

@@ -1,0 +1,37 @@
+"""What the benchmarks share: the data folder, test photos and a way to print tables."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from attx_ros.labelled import by_photo, join_photo, read_tiles
+from attx_ros.vision.images import encode_jpeg
+
+
+def shared_folder():
+    if "ATTX_SHARED" not in os.environ:
+        sys.exit("Set ATTX_SHARED to the folder that holds data/ and geo/; see docs/training.md.")
+    return Path(os.environ["ATTX_SHARED"])
+
+
+def sdnet_jpegs(count):
+    """Whole 16.5 MP SDNET2018 photos, from all three slabs."""
+    photos = list(by_photo(read_tiles(shared_folder() / "data/sdnet2018")).values())
+    chosen = photos[:: len(photos) // count][:count]
+    return [encode_jpeg(join_photo(tiles, colour=True)[0], 90) for tiles in chosen]
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def table(header, rows):
+    def cell(value):
+        return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(cell, row)) + " |", flush=True)
+    print()

@@ -1,0 +1,1 @@
+"""Offline training of attx_ros checkpoints, driven by recipe files."""
