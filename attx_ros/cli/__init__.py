@@ -1,0 +1,1 @@
+"""The `attx` commands, one to a module."""

@@ -1,0 +1,20 @@
+"""`attx compare`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the options."""
+    parser.add_argument("old", type=Path, help="the earlier survey")
+    parser.add_argument("new", type=Path, help="the later survey")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="gets changes.csv and changes.geojson [NEW]"
+    )
+
+
+def run(options: Namespace) -> None:
+    """Write the changes and print their totals."""
+    from attx_ros.report.changes import write_changes
+
+    print(write_changes(options.old, options.new, options.out))

@@ -1,0 +1,25 @@
+"""`attx inspect`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from attx_ros.cli.options import add_settings, read_settings
+from attx_ros.settings import FlightSettings, FrameSettings, MapSettings, PhotoSettings
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the options."""
+    parser.add_argument(
+        "input", type=Path, help="a bag, a folder of photos, a survey, or a detector's spool"
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the survey's folder"
+    )
+    add_settings(parser, MapSettings, FrameSettings, PhotoSettings, FlightSettings)
+
+
+def run(options: Namespace) -> list[str]:
+    """Return the faults in the input."""
+    from attx_ros.inspection import inspect
+
+    return inspect(options.input, options.out, read_settings(options))

@@ -1,0 +1,57 @@
+"""Command options made from the settings' own fields."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+
+from attx_ros.settings import Settings, load_settings
+
+
+def _shape(annotation: Any) -> dict[str, Any]:
+    """Return how argparse should read a field; the settings check the values themselves."""
+    for kind in (annotation, *get_args(annotation)):
+        if kind is bool:
+            return {"action": BooleanOptionalAction}
+        if get_origin(kind) is tuple:
+            return {"nargs": len(get_args(kind)), "metavar": "N"}
+        if get_origin(kind) is Literal:
+            return {"choices": get_args(kind)}
+    return {"metavar": "VALUE"}
+
+
+def add_fields(parser: ArgumentParser, *models: type[BaseModel]) -> None:
+    """Add an option for each field, in a group for each model."""
+    added = set()
+    for model in models:
+        group = parser.add_argument_group((model.__doc__ or "").rstrip("."))
+        for name, field in model.model_fields.items():
+            if name not in added:
+                added.add(name)
+                default = "" if field.default in {None, ""} else f" [{field.default}]"
+                words = f"{field.description}{default}".replace("%", "%%")
+                group.add_argument(
+                    f"--{name.replace('_', '-')}",
+                    default=SUPPRESS,
+                    help=words,
+                    **_shape(field.annotation),
+                )
+
+
+def given(options: Namespace, model: type[BaseModel]) -> dict[str, Any]:
+    """Return the fields that were on the command line."""
+    return {name: value for name, value in vars(options).items() if name in model.model_fields}
+
+
+def add_settings(parser: ArgumentParser, *models: type[BaseModel]) -> None:
+    """Add options for some groups of settings, and for the files that hold any of them."""
+    parser.add_argument("--params", type=Path, metavar="FILE", help="a YAML file of settings")
+    if any("pose_topic" in model.model_fields for model in models):
+        parser.add_argument("--preset", help="mavros, px4, psdk or tf; a bag seldom needs one")
+    add_fields(parser, *models)
+
+
+def read_settings(options: Namespace) -> Settings:
+    """Return the settings of a command that used `add_settings`."""
+    return load_settings(getattr(options, "preset", None), options.params, given(options, Settings))

@@ -1,0 +1,142 @@
+"""`attx doctor`: what a flight lacks, and how to mend it, before a long run."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from attx_ros.errors import AttxError, ImageError, UnlocatedError
+from attx_ros.frame import Frame
+from attx_ros.geometry.view import View
+from attx_ros.settings import Settings
+from attx_ros.sources.bag import Bag, is_bag
+from attx_ros.sources.bag_flight import BagFlight
+from attx_ros.sources.photos import PhotoLocator
+from attx_ros.survey.mapper import load_mesh
+from attx_ros.survey.site import Site
+from attx_ros.vision.images import find_images
+
+_DECODED_FRAMES = 3
+_CAUSES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of the doctor's report."""
+
+    level: Literal["ok", "warning", "problem"]
+    text: str
+
+
+def _check_surface(views: list[View], settings: Settings) -> Iterator[Finding]:
+    anchors = list({view.anchor.datum: view.anchor for view in views}.values())
+    site = Site(anchors, load_mesh(settings), settings.stand_off_m)
+    if site.origin:
+        sigma_m = np.median([view.horizontal_sigma_m for view in views])
+        advice = "; attx align can move the flight onto its mesh" * bool(sigma_m > 0.5)
+        yield Finding(
+            "ok", f"georeferenced, to about {sigma_m:.2f} m ({views[0].pose_source}){advice}"
+        )
+    else:
+        yield Finding(
+            "warning", "no usable fix, so coordinates will be local only; set origin to mend that"
+        )
+    views = views[:: 1 + len(views) // 200]
+    try:
+        placed = [site.place(view) for view in views]
+    except UnlocatedError as error:
+        yield Finding("problem", str(error))
+        return
+    hits = [
+        site.surface.cast(view, pose, np.array([view.camera.shown_size]) / 2)
+        for view, pose in placed
+    ]
+    mm_per_px = [
+        1000 * hit.distances_m[0] / view.camera.fx
+        for hit, view in zip(hits, views, strict=True)
+        if hit.landed[0]
+    ]
+    if not mm_per_px:
+        cameras = np.array([pose.translation for _, pose in placed])
+        yield Finding("problem", site.separation(cameras)[1])
+    elif hits[0].source == "stand_off":
+        yield Finding(
+            "warning",
+            (
+                f"no mesh or rangefinder: range is taken as {settings.stand_off_m} m, and "
+                "widths are not measured"
+            ),
+        )
+    elif (scale := np.median(mm_per_px)) > settings.target_width_mm:
+        yield Finding(
+            "warning",
+            (
+                f"{scale:.2f} mm a pixel is too coarse for {settings.target_width_mm} mm "
+                "cracks; fly closer or zoom in"
+            ),
+        )
+    else:
+        yield Finding(
+            "ok",
+            (
+                f"{len(mm_per_px)} of {len(views)} frames checked look at the surface, at "
+                f"{scale:.2f} mm a pixel"
+            ),
+        )
+
+
+def check_frames(frames: Iterable[Frame], settings: Settings) -> Iterator[Finding]:
+    """Check that frames can be read and located, and that they look at the mesh."""
+    views, count = [], 0
+    failed: list[str] = []
+    unlocated: Counter[str] = Counter()
+    for count, frame in enumerate(frames, 1):
+        info = frame.info
+        try:
+            if info.failed:
+                raise ImageError(info.failed)
+            if count <= _DECODED_FRAMES:
+                frame.pixels(colour=False)
+        except ImageError as error:
+            failed.append(f"{info.name}: {error}")
+        views += [info.view] if info.view else []
+        unlocated.update([info.unlocated] if info.unlocated else [])
+    yield Finding("ok" if views else "problem", f"{len(views)} of {count} frames can be located")
+    if failed:
+        yield Finding(
+            "problem", f"{len(failed)} cannot be read. {'; '.join(failed[:_CAUSES_SHOWN])}"
+        )
+    for cause, frames_hit in unlocated.most_common(_CAUSES_SHOWN):
+        yield Finding(
+            "warning" if len(views) > count / 2 else "problem", f"{frames_hit} unlocated: {cause}"
+        )
+    if views:
+        yield from _check_surface(views, settings)
+
+
+def check_input(source: Path, settings: Settings) -> Iterator[Finding]:
+    """Check a bag or a folder of photos."""
+    try:
+        if source.exists() and is_bag(source):
+            with Bag(source) as bag:
+                listing = ", ".join(
+                    f"{topic} {count}" for topic, count in sorted(bag.counts.items())
+                )
+                yield Finding("ok", f"{bag.counts.total()} messages: {listing}")
+                flight = BagFlight(bag, settings)
+                yield from check_frames(flight.frames(), settings)
+                yield from (Finding("warning", lack) for lack in flight.intake.tracker.lacks())
+                yield from (Finding("problem", line) for line in bag.damage[:_CAUSES_SHOWN])
+        else:
+            locator = PhotoLocator(settings, paths := find_images(source))
+            frames = (locator.frame(path, source) for path in paths)
+            yield from check_frames(frames, locator.placing_mesh(settings))
+            yield from (
+                Finding("warning", f"{name}: {text}")
+                for name, text in locator.disagreements.items()
+            )
+    except AttxError as error:
+        yield Finding("problem", str(error))

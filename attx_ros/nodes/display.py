@@ -1,0 +1,41 @@
+"""What RViz shows of a survey."""
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import PointCloud2
+from visualization_msgs.msg import MarkerArray
+
+from attx_ros.nodes.clouds import candidate_cloud, coloured_cloud, header
+from attx_ros.nodes.markers import COVERAGE_COLOURS, map_markers, mesh_markers
+from attx_ros.survey.mapper import Mapper
+
+_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class MapDisplay:
+    """The latched topics that RViz shows."""
+
+    def __init__(self, node: Node, frame_id: str) -> None:
+        self._head = header(frame_id)
+        self._mesh = node.create_publisher(MarkerArray, "structure_mesh", _LATCHED)
+        self._markers = node.create_publisher(MarkerArray, "crack_markers", _LATCHED)
+        self._cloud = node.create_publisher(PointCloud2, "crack_map", _LATCHED)
+        self._coverage = node.create_publisher(PointCloud2, "coverage", _LATCHED)
+        self._mesh_at = np.full(3, np.inf)
+
+    def publish(self, mapper: Mapper) -> None:
+        """Draw the survey as it stands; the mesh only when it has moved."""
+        results, candidates = mapper.results(), np.vstack(mapper.candidates)
+        if (
+            mapper.mesh
+            and np.abs(mapper.site.map_from_mesh.translation - self._mesh_at).max() > 0.005
+        ):
+            self._mesh_at = mapper.site.map_from_mesh.translation
+            self._mesh.publish(mesh_markers(results, self._head))
+        self._markers.publish(map_markers(results, candidates, self._head))
+        self._cloud.publish(candidate_cloud(candidates, results.origin, self._head))
+        if coverage := results.coverage:
+            self._coverage.publish(
+                coloured_cloud(coverage.points, COVERAGE_COLOURS[coverage.states], self._head)
+            )

@@ -1,0 +1,99 @@
+"""Subscriptions that fit whatever type and reliability their publishers turn out to have."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from attx_ros.settings import FlightSettings
+from attx_ros.sources.topics import COMPRESSED, TYPES, roles_by_topic
+from attx_ros.sources.tracker import Role
+
+_IMAGE_DEPTH, _TELEMETRY_DEPTH = 64, 4000
+_RELIABLE, _BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
+_VOLATILE = DurabilityPolicy.VOLATILE
+_Wanted = tuple[str, ReliabilityPolicy, DurabilityPolicy]
+
+
+def message_class(kind: str) -> Any | None:
+    """Import a message type such as `sensor_msgs/msg/Image`; None if it is not installed."""
+    package, _, name = kind.rpartition("/")
+    try:
+        return getattr(import_module(package.replace("/", ".")), name)
+    except (ImportError, AttributeError):
+        return None
+
+
+class Inputs:
+    """Listens both ways until it knows a topic's publishers.
+
+    A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses
+    most large images from a reliable publisher. What arrives twice is dropped further on.
+    """
+
+    def __init__(
+        self, node: Node, settings: FlightSettings, take: Callable[[Role, Any], None]
+    ) -> None:
+        self._node, self._take = node, take
+        self._roles = {
+            node.resolve_topic_name(topic): role for topic, role in roles_by_topic(settings).items()
+        }
+        if settings.camera_mount and settings.pose_topic != "/tf":
+            self._roles = {
+                topic: role for topic, role in self._roles.items() if not role.startswith("tf")
+            }
+        self._subscriptions: dict[str, dict[_Wanted, Any]] = {topic: {} for topic in self._roles}
+        self.obstacles: dict[str, str] = {}
+        self.refresh()
+
+    def _wanted(self, topic: str, role: Role) -> set[_Wanted]:
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        self.obstacles.pop(topic, None)
+        if not publishers:
+            if (
+                self._subscriptions[topic]
+                or role in {"gimbal", "range"}
+                or topic.startswith("/fmu/")
+            ):
+                return set(self._subscriptions[topic])
+            kind = COMPRESSED if topic.endswith("/compressed") else TYPES[role][0]
+            return (
+                {(kind, _RELIABLE, _VOLATILE), (kind, _BEST_EFFORT, _VOLATILE)}
+                if message_class(kind)
+                else set()
+            )
+        kind = publishers[0].topic_type
+        if kind not in TYPES[role]:
+            self.obstacles[topic] = f"{topic} is {kind}, which is not a {role} type"
+        elif not message_class(kind):
+            self.obstacles[topic] = (
+                f"{topic} needs {kind.partition('/')[0]}, which is not installed"
+            )
+        if topic in self.obstacles:
+            return set()
+        # Only calibration and static transforms are worth having from before this node started.
+        latches = role in {"camera_info", "tf_static"}
+        offers = [(p.qos_profile.reliability, p.qos_profile.durability) for p in publishers]
+        return {(kind, _RELIABLE, _VOLATILE)} | {
+            (kind, how, kept if latches else _VOLATILE) for how, kept in offers
+        }
+
+    def refresh(self) -> None:
+        """Follow the publishers that have come and gone."""
+        for topic, role in self._roles.items():
+            wanted, subscriptions = self._wanted(topic, role), self._subscriptions[topic]
+            for stale in subscriptions.keys() - wanted:
+                self._node.destroy_subscription(subscriptions.pop(stale))
+            for kind, reliability, durability in wanted - subscriptions.keys():
+                depth = _IMAGE_DEPTH if role == "image" else _TELEMETRY_DEPTH
+                subscriptions[kind, reliability, durability] = self._node.create_subscription(
+                    message_class(kind),
+                    topic,
+                    partial(self._take, role),
+                    QoSProfile(depth=depth, reliability=reliability, durability=durability),
+                    event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+                )

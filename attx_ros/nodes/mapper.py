@@ -1,0 +1,165 @@
+"""The mapper node: frame records in; the survey, RViz's map and the exports out."""
+
+import logging
+import sqlite3
+import sys
+import time
+from pathlib import Path
+from threading import Event, Lock, Thread
+
+from rclpy.node import Node
+from std_msgs.msg import String, UInt8MultiArray
+from std_srvs.srv import Trigger
+
+from attx_ros.errors import AttxError
+from attx_ros.nodes.display import MapDisplay
+from attx_ros.nodes.health import ERROR, OK, WARN, Health
+from attx_ros.nodes.link import ACKNOWLEDGEMENTS, BACKLOG, LINK_QOS, RECORDS
+from attx_ros.nodes.runtime import Every, declare_settings, run_node
+from attx_ros.record import FrameRecord
+from attx_ros.report.deliver import deliver
+from attx_ros.settings import MapperSettings
+from attx_ros.survey.mapper import Mapper, load_mesh
+from attx_ros.survey.store import Survey
+
+log = logging.getLogger("attx_ros.nodes.mapper")
+
+# Redrawing gets at most a tenth of the time, however large the survey grows.
+_LEAST_REDRAW_S, _REDRAW_REST = 1.0, 9
+_ANOTHER_FLIGHT_NS = 12 * 3600 * 10**9
+_QUIET_S = 1.0
+
+
+class MapperNode:
+    """Stores and acknowledges on the executor's thread; projects and draws on another."""
+
+    def __init__(self, node: Node) -> None:
+        settings = declare_settings(node, MapperSettings)
+        mesh = load_mesh(settings)
+        self._survey = Survey(
+            settings.out or Path(time.strftime("survey_%Y%m%d_%H%M%S")), create=True
+        )
+        self._mapper = Mapper(Survey(self._survey.folder), settings, mesh)
+        earlier = self._survey.frames()
+        self._last_stamp_ns = max((frame["stamp_ns"] for frame in earlier), default=0)
+        self._stored, self._refusal, self._trouble = len(earlier), "", ""
+        log.info(
+            "writing to %s%s",
+            self._survey.folder,
+            f", which already has {len(earlier)} frames" * bool(earlier),
+        )
+        self._backlog: dict[str, int] = {}
+        self._last_record_s = 0.0
+
+        self._display, self._health = MapDisplay(node, settings.map_frame), Health(node, "survey")
+        self._acknowledgements = node.create_publisher(String, ACKNOWLEDGEMENTS, LINK_QOS)
+        node.create_subscription(UInt8MultiArray, RECORDS, self._store, LINK_QOS)
+        node.create_subscription(String, BACKLOG, self._note_backlog, 20)
+        node.create_service(Trigger, "~/export", self._on_export)
+        self._reports, self._lock = Every(1), Lock()
+        self._news, self._closing, self._crash = Event(), Event(), list[BaseException]()
+        self._worker = Thread(target=self._work, daemon=True)
+        self._worker.start()
+
+    def _note_backlog(self, message: String) -> None:
+        source, _, count = message.data.rpartition(" ")
+        if count.isdecimal():
+            self._backlog[source] = int(count)
+
+    def _store(self, message: UInt8MultiArray) -> None:
+        self._last_record_s, packed = time.monotonic(), message.data.tobytes()
+        try:
+            record = FrameRecord.unpack(packed, RECORDS)
+            stamp_ns = record.info.stamp_ns
+            if (
+                self._last_stamp_ns
+                and record.info.view
+                and abs(stamp_ns - self._last_stamp_ns) > _ANOTHER_FLIGHT_NS
+            ):
+                raise AttxError(
+                    f"{self._survey.folder}: holds another day's flight; choose another out"
+                )
+            self._stored += self._survey.add(record, packed)
+        except (AttxError, sqlite3.Error) as error:
+            self._refusal = f"frames stay in the detector's spool: {error}"
+            return
+        self._refusal = ""
+        self._acknowledgements.publish(String(data=record.info.key))
+        self._news.set()
+
+    def _work(self) -> None:
+        drawn, next_draw_s = -1, 0.0
+        while not self._closing.is_set():
+            self._news.wait(0.2)
+            self._news.clear()
+            try:
+                with self._lock:
+                    self._mapper.update()
+                    if (
+                        drawn != self._mapper.last_frame
+                        and (start_s := time.monotonic()) > next_draw_s
+                    ):
+                        self._display.publish(self._mapper)
+                        drawn, self._trouble = (
+                            self._mapper.last_frame,
+                            self._mapper.mismatch(final=True) or "",
+                        )
+                        next_draw_s = time.monotonic() + max(
+                            _LEAST_REDRAW_S, _REDRAW_REST * (time.monotonic() - start_s)
+                        )
+            except sqlite3.OperationalError as error:
+                self._trouble = f"{self._survey.path}: {error}"
+            except BaseException as error:  # noqa: BLE001 - raised again on the executor's thread
+                self._crash.append(error)
+                return
+
+    def _export(self) -> str:
+        self._survey.set_note("backlog", self._backlog)
+        with self._lock:
+            self._survey.set_results(self._mapper.results())
+            return deliver(self._survey)
+
+    def _on_export(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            response.success, response.message = True, self._export()
+        except (AttxError, OSError, sqlite3.Error) as error:
+            response.success, response.message = False, str(error)
+        return response
+
+    def tick(self) -> None:
+        """Report."""
+        if self._crash:
+            raise self._crash[0]
+        if self._reports.due():
+            level = ERROR if self._refusal else WARN if self._trouble or not self._stored else OK
+            words = (
+                self._refusal
+                or self._trouble
+                or ("running" if self._stored else "no frames from a detector yet")
+            )
+            self._health.report(
+                level, words, {"stored": self._stored, **self._mapper.counts.copy()}
+            )
+
+    def wind_down(self) -> bool:
+        """Stay while a detector is still handing over."""
+        return any(self._backlog.values()) or time.monotonic() - self._last_record_s < _QUIET_S
+
+    def close(self) -> None:
+        """Write the exports."""
+        self._closing.set()
+        self._worker.join()
+        try:
+            self._export()
+        finally:
+            self._mapper.survey.close()
+            self._survey.close()
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node("mapper", MapperNode, grace_s=3.5)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,108 @@
+"""The map as RViz markers."""
+
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, Vector3
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from attx_ros.arrays import Floats
+from attx_ros.geometry.geodesy import map_to_geodetic
+from attx_ros.geometry.pose import unit
+from attx_ros.survey.matching import thinned
+from attx_ros.survey.results import Results
+
+# By Imaging: unseen is red, since that is where the pilot must go back.
+COVERAGE_COLOURS = np.array([0x8C4A4A, 0xB58AE0, 0x62B6D6, 0xF2CB3C, 0xF08AB0, 0x58B368], np.uint32)
+_MOST_POINTS, _MOST_LABELS = 30_000, 200
+_LIGHT = unit(np.array([0.3, -0.5, 0.8]))
+_LIFT_M = 0.02
+
+
+def _points(rows: Floats) -> list[Point]:
+    return [Point(x=x, y=y, z=z) for x, y, z in np.asarray(rows, float).reshape(-1, 3).tolist()]
+
+
+def _colour(red: float, green: float, blue: float) -> ColorRGBA:
+    return ColorRGBA(r=float(red), g=float(green), b=float(blue), a=1.0)
+
+
+def _marker(
+    head: Header, name: str, kind: int, size_m: float, colour: ColorRGBA, **more: Any
+) -> Marker:
+    # RViz warns of sizes that a kind does not use.
+    lines, text = kind in {Marker.LINE_LIST, Marker.LINE_STRIP}, kind == Marker.TEXT_VIEW_FACING
+    scale = Vector3(
+        x=size_m * (not text), y=size_m * (not lines and not text), z=size_m * (not lines)
+    )
+    return Marker(header=head, ns=name, type=kind, scale=scale, color=colour, **more)
+
+
+def mesh_markers(results: Results, head: Header) -> MarkerArray:
+    """Return the light copy of the mesh, shaded."""
+    corners = results.mesh_vertices[results.mesh_triangles]
+    normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    greys = [_colour(*[level] * 3) for level in np.linspace(0.5, 0.85, 33)]
+    colours = [
+        greys[level] for level in np.repeat(32 * np.abs(normals @ _LIGHT), 3).astype(int).tolist()
+    ]
+    return MarkerArray(
+        markers=[
+            _marker(
+                head,
+                "mesh",
+                Marker.TRIANGLE_LIST,
+                1.0,
+                greys[-1],
+                points=_points(corners),
+                colors=colours,
+            )
+        ]
+    )
+
+
+def map_markers(results: Results, candidates: Floats, head: Header) -> MarkerArray:
+    """Return the flight path, the candidates, and each confirmed crack with its place."""
+    cracks = sorted(
+        (crack for crack in results.cracks if crack.confirmed), key=lambda crack: -crack.length_m
+    )
+    stride = 4 + sum(len(line) for crack in cracks for line in crack.lines) // (_MOST_POINTS // 2)
+    lines = [
+        np.vstack([line[::stride], line[-1:]]) + _LIFT_M * np.array(c.normal)
+        for c in cracks
+        for line in c.lines
+    ]
+    segments = np.vstack([np.empty((0, 3)), *(np.repeat(line, 2, axis=0)[1:-1] for line in lines)])
+    shapes = (
+        ("flight_path", Marker.LINE_STRIP, 0.02, _colour(0.35, 0.65, 1), results.path),
+        ("candidates", Marker.SPHERE_LIST, 0.03, _colour(1, 0.6, 0), candidates[:, :3]),
+        ("cracks", Marker.LINE_LIST, 0.015, _colour(1, 0.05, 0.1), segments),
+    )
+    markers = [Marker(header=head, action=Marker.DELETEALL)]
+    for name, kind, size_m, colour, points in shapes:
+        drawn = (
+            points
+            if kind == Marker.LINE_LIST
+            else points[thinned(np.arange(len(points)), _MOST_POINTS)]
+        )
+        if len(drawn) > (kind != Marker.SPHERE_LIST):
+            markers.append(_marker(head, name, kind, size_m, colour, points=_points(drawn)))
+    for index, crack in enumerate(cracks[:_MOST_LABELS]):
+        place = (
+            "\n{:.7f}\n{:.7f}".format(*map_to_geodetic(crack.middle, results.origin))
+            if results.origin
+            else ""
+        )
+        label = _marker(
+            head,
+            "labels",
+            Marker.TEXT_VIEW_FACING,
+            0.07,
+            _colour(1, 1, 1),
+            id=index,
+            text=crack.id + place,
+        )
+        (label.pose.position,) = _points(crack.middle + 0.25 * np.array(crack.normal))
+        markers.append(label)
+    return MarkerArray(markers=markers)
