@@ -49,7 +49,7 @@ def _plain(heading: str) -> str:
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     if separator == " ":
-        lines = (" ".join(line.split()) for line in lines)
+        lines = (" ".join(line.replace("'", '"').split()) for line in lines)
     for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True):
         yield [re.sub(r"^'(.*)'$", r"\1", cell.strip()) for cell in cells]
 

@@ -20,7 +20,11 @@ def write_plots(
     curve.step(recall, precision, where="pre")
     curve.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
     by_class.hist(
-        [scores[~cracked], scores[cracked]], 20, (0, 1), label=["clear", "cracked"], log=True
+        [scores[~cracked], scores[cracked]],
+        bins=20,
+        range=(0, 1),
+        label=["clear", "cracked"],
+        log=True,
     )
     by_class.set(xlabel="Score", ylabel="Tiles")
     by_class.legend()

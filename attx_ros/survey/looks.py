@@ -14,7 +14,7 @@ from attx_ros.vision.tiling import TILE_PX
 
 # The narrowest crack that the model finds, and how far blur may thin one out.
 _LEAST_WIDTH_PX = 1.0
-_LEAST_CONTRAST_KEPT = 0.4
+_LEAST_CONTRAST_KEPT = 0.36
 _STEEPEST_COSINE = 0.5
 _DARKEST, _MOST_CLIPPED = 25, 0.25
 _HIDDEN_M = 0.003

@@ -46,7 +46,7 @@ class Survey:
     """One connection, for one thread at a time."""
 
     def __init__(self, folder: Path, *, create: bool = False, durable: bool = True) -> None:
-        """Open a survey. `create` makes it if need be, and keeps out others that would add frames."""
+        """Open a survey. `create` makes it if need be, and keeps out other writers of frames."""
         self.folder = folder.parent if folder.name == FILE_NAME else folder
         self.path = self.folder / FILE_NAME
         self._lock: BinaryIO | None = None
@@ -154,10 +154,9 @@ class Survey:
 
     def _set_anchor(self, anchor: Anchor) -> None:
         self._db.execute(
-            "INSERT INTO anchors VALUES (?, ?, ?) ON CONFLICT (datum) DO UPDATE SET "(
-                "revision = excluded.revision, anchor = excluded.anchor WHERE "
-                "excluded.revision > revision"
-            ),
+            "INSERT INTO anchors VALUES (?, ?, ?) ON CONFLICT (datum) DO UPDATE "
+            "SET revision = excluded.revision, anchor = excluded.anchor "
+            "WHERE excluded.revision > revision",
             (anchor.datum, anchor.revision, anchor.model_dump_json()),
         )
 

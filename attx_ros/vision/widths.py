@@ -12,26 +12,28 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr
 
-from attx_ros.arrays import Flags, Floats, Pixels
+from attx_ros.arrays import Flags, Floats, Ints, Pixels
 
 POINT_SPACING_PX = 6
 _PIECE_PX = 36
 _MOST_PIECES = 24
 _OFFSETS = np.arange(-24.0, 25.0)
 _FLANK = 7
-_WIDTHS = np.geomspace(0.5, 34, 64)
-_BLURS_PX = np.geomspace(0.45, 3.5, 20)
+_WIDTHS = np.geomspace(0.7, 34, 90)
+_BLURS_PX = np.geomspace(0.45, 3.5, 30)
 _DEPTHS = np.geomspace(0.12, 1, 22)
 # Before the picture is seen: blur near a pixel, and a core that takes about 65% of the light.
 _LOG_PRIOR = (
     -0.5 * (np.log(_BLURS_PX / 1.0) / 0.5)[:, None] ** 2
     - 0.5 * (np.log(_DEPTHS / 0.65) / 0.35) ** 2
 )
-# Real edges are not quite the model's, so more pieces than this bring no more certainty.
-INDEPENDENT_PIECES = 16
-MISFIT = 0.006
+# Noise is texture of this grain plus a share that is white, and is taken at twice what is seen.
+_GRAIN_PX, _WHITE_SHARE, _NOISE_MARGIN = 4.0, 0.15, 2.0
+# Real edges are not quite the model's, however clean the picture.
+_MISFIT = 0.005
+_KEPT_PAIRS = 60
 _SIGMA_FLOOR_PX, _SIGMA_FLOOR_SHARE = 0.08, 0.04
-_NARROWEST_PX, _WORST_SIGMA_PX = 1.15, 0.55
+_NARROWEST_PX, _WORST_SIGMA_PX = 1.1, 0.55
 
 
 def resampled(line: Floats, spacing: float) -> Floats:
@@ -96,40 +98,54 @@ def _centred(grey: Pixels, line: Floats, dip_px: float, step_px: float) -> Float
 
 
 @cache
-def _bars(step_px: float) -> tuple[Floats, Floats]:
-    """Return the unit-depth profile of each (blur, width), levelled as `_darkness` levels."""
+def _bars(step_px: float) -> tuple[Floats, Floats, Floats]:
+    """Return a matrix that whitens a profile's noise, and each (blur, width)'s whitened bar.
+
+    Concrete's texture is smooth from one sample to the next, so slow swells count for little.
+    """
     across, half = step_px * _OFFSETS, step_px * _WIDTHS[:, None] / 2
+    apart_px = np.abs(across - across[:, None])
+    covariance = (
+        np.exp(-apart_px / _GRAIN_PX)
+        + _WHITE_SHARE * np.exp(-((apart_px / 0.9) ** 2))
+        + 0.02 * np.eye(len(across))
+    )
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance + 10)).T
     blurs = _BLURS_PX[:, None, None]
-    bars = ndtr((across + half) / blurs) - ndtr((across - half) / blurs)
-    bars -= bars[..., :_FLANK].mean(-1, keepdims=True)
-    return bars.astype(np.float32), (bars**2).sum(-1).astype(np.float32)
+    bars = (ndtr((across + half) / blurs) - ndtr((across - half) / blurs)) @ whitening
+    return whitening.astype(np.float32), bars.astype(np.float32), (bars**2).sum(-1, np.float32)
+
+
+def _likelihoods(profiles: Floats, step_px: float, blurs: Ints, depths: Floats) -> Floats:
+    """Return the log-likelihood by profile, by pair of blur index and depth, and by width."""
+    whitening, bars, energies = _bars(step_px)
+    whitened = profiles @ whitening
+    overlaps = np.tensordot(whitened, bars, (1, 2))
+    explained = (overlaps.clip(0) ** 2 / energies).max((1, 2))
+    unexplained = ((whitened**2).sum(1) - explained).clip(0)
+    variances = _NOISE_MARGIN * unexplained / len(_OFFSETS) + _MISFIT**2 * explained + 1e-9
+    depths = depths[:, None].astype(np.float32)
+    gain = depths * (2 * overlaps[:, blurs] - depths * energies[blurs])
+    return np.asarray(gain / (2 * variances[:, None, None]))
 
 
 def _fit(profiles: Floats, step_px: float) -> tuple[Floats, Floats]:
     """Return the width of each profile and its standard deviation, in pixels."""
-    bars, energies = _bars(step_px)
-    overlaps = np.tensordot(profiles, bars, (1, 2))
-    power = (profiles**2).sum(1)
-    unexplained = power - (overlaps.clip(0) ** 2 / energies).max((1, 2))
-    # Neighbouring samples share their noise when they are closer than the texture's grain.
-    shared = max(1.0, 1.6 / step_px)
-    variances = shared * (
-        unexplained.clip(0) / len(_OFFSETS) + (MISFIT * profiles.max(1)) ** 2 + 1e-6
-    )
-    depths = _DEPTHS.astype(np.float32)[:, None]
-    gain = depths * (2 * overlaps[:, :, None] - depths * energies[:, None])
-    gain /= 2 * variances.astype(np.float32)[:, None, None, None]
-    peaks = gain.max(-1, keepdims=True)
-    by_width = np.exp((gain - peaks).clip(-40))
-    widths_px = step_px * _WIDTHS
-    total, first, second = np.moveaxis(
-        by_width @ np.vander(widths_px, 3, True).astype(np.float32), -1, 0
-    )
-    evidence = (peaks[..., 0] + np.log(total)).sum(0, dtype=np.float64)
-    belief = evidence * min(1, INDEPENDENT_PIECES / len(profiles)) + _LOG_PRIOR
-    weights = np.exp(belief - belief.max())
-    weights /= weights.sum()
-    mean, square = ((moment / total * weights).sum((1, 2)) for moment in (first, second))
+    # Blur and depth come from the averages of the fainter and the darker pieces, which are clean.
+    groups = np.array_split(np.argsort(profiles.sum(1)), min(2, len(profiles)))
+    averages = np.array([profiles[group].mean(0) for group in groups])
+    blurs, depths = np.indices(_LOG_PRIOR.shape).reshape(2, -1)
+    by_width = _likelihoods(averages, step_px, blurs, _DEPTHS[depths])
+    peaks = by_width.max(2)
+    evidence = (peaks + np.log(np.exp((by_width - peaks[..., None]).clip(-30)).sum(2))).sum(0)
+    belief = evidence + _LOG_PRIOR.ravel()
+    likely = np.argsort(-belief)[:_KEPT_PAIRS]
+    weights = np.exp(belief[likely] - belief.max())
+
+    by_width = _likelihoods(profiles, step_px, blurs[likely], _DEPTHS[depths[likely]])
+    chances = np.exp((by_width - by_width.max(2, keepdims=True)).clip(-30))
+    chances = np.tensordot(chances / chances.sum(2, keepdims=True), weights / weights.sum(), (1, 0))
+    mean, square = (chances @ (step_px * _WIDTHS) ** power for power in (1, 2))
     floor = _SIGMA_FLOOR_PX**2 + (_SIGMA_FLOOR_SHARE * mean) ** 2
     return mean, np.sqrt((square - mean**2).clip(0) + floor)
 

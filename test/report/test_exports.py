@@ -1,0 +1,74 @@
+import ezdxf
+import numpy as np
+import open3d as o3d
+import pytest
+import shapely
+from pyogrio.raw import read
+from pyproj import Transformer
+
+from attx_ros.survey.mapper import Mapper, load_mesh, stored_settings
+from attx_ros.survey.store import Survey
+from support.scenes import features, rows
+from support.surveys import build, line, record, sweep
+
+LINES = [line((0, -0.3), (1, -0.2)), line((0.2, 0.3), (0.7, 0.4), 1)]
+
+
+def test_every_format_holds_the_same_places(attx, tmp_path):
+    build(tmp_path, [record("=SUM(A1)", (0.4, 0), LINES)])
+    attx("export", tmp_path, "--crs", "EPSG:25832")
+    out, to_grid = tmp_path / "export", Transformer.from_crs(4326, 25832, always_xy=True)
+    lines = [
+        feature["geometry"]["coordinates"] for feature in features(tmp_path / "cracks.geojson")
+    ]
+    wanted = np.array(to_grid.transform(*np.vstack(lines).T)).T
+
+    for name in ("cracks.gpkg", "cracks.geojson"):
+        about, _, shapes, fields = read(out / name)
+        assert about["crs"] == "EPSG:25832"
+        assert shapely.get_coordinates(shapely.from_wkb(shapes), include_z=True) == pytest.approx(
+            wanted, abs=1e-3
+        )
+        assert fields[list(about["fields"]).index("width_mm")] == pytest.approx(
+            [0.8, 0.8], abs=0.01
+        )
+    polylines = ezdxf.readfile(out / "cracks.dxf").modelspace().query("POLYLINE")
+    assert np.array([point.xyz for each in polylines for point in each.points()]) == pytest.approx(
+        wanted, abs=1e-3
+    )
+    edges = o3d.io.read_line_set(str(out / "cracks.ply"))
+    assert np.array(edges.points) == pytest.approx(wanted, abs=1e-3)
+    assert len(edges.lines) == len(wanted) - 2
+    first = rows(out / "cracks.csv")[0]
+    assert np.linalg.norm(wanted - [float(first[axis]) for axis in "xyz"], axis=1).min() < 1e-3
+    assert first["best_photo"] == "'=SUM(A1)"
+
+
+def test_without_an_origin_no_latitude_is_invented(attx, tmp_path):
+    build(tmp_path, [record("a", (0.4, 0), LINES, origin=None)])
+    for name in ("candidates.geojson", "cracks.geojson"):
+        assert {feature["geometry"] for feature in features(tmp_path / name)} == {None}
+    assert "only --crs map" in attx(
+        "export", tmp_path, "--out", tmp_path / "a.gpkg", "--crs", "EPSG:32632", status=1
+    )
+    attx("export", tmp_path, "--format", "gpkg", "dxf", "png")
+    assert len(read(tmp_path / "export/cracks.gpkg")[2]) == 2
+
+
+def test_decisions_follow_their_crack_when_more_frames_come(tmp_path):
+    frames = sweep(LINES, noise_m=0.02)
+    first, second = (entry.crack for entry in build(tmp_path, frames[:10]).entries)
+    with Survey(tmp_path, create=True) as survey:
+        survey.add_decision({"action": "note", "crack": first.id, "note": "leaking"})
+        survey.add_decision(
+            {"action": "verdict", "crack": second.id, "verdict": "rejected", "length_m": 0.05}
+        )
+        for frame in frames[10:]:
+            survey.add(frame)
+        settings = stored_settings(survey)
+        survey.set_results(Mapper(survey, settings, load_mesh(settings)).results())
+    # The second has outgrown the fragment that was rejected, so it is listed again.
+    assert [(entry.note, entry.status) for entry in build(tmp_path, []).entries] == [
+        ("leaking", "candidate"),
+        ("", "candidate"),
+    ]

@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+
+from attx_ros.settings import MapSettings
+from attx_ros.survey.condition import suggested_states
+from support.scenes import rows, square
+from support.surveys import build, line, record, sweep
+
+LONG = line((0, -0.2), (1.8, 0.1))
+
+
+def length(points):
+    return np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+
+
+def cracks(contents):
+    return sorted((entry.crack for entry in contents.listed), key=lambda crack: crack.length_m)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_long_short_and_neighbouring_cracks_each_appear_once(tmp_path, seed):
+    long = line((0, -0.25), (1.8, -0.1), seed)
+    lines = [
+        line((0.5, 0.4), (0.58, 0.45), seed),
+        line(long[300] + (0, 0.22), long[800] + (0, 0.22), 9),
+        long,
+    ]
+    found = cracks(build(tmp_path, sweep(lines, seed=seed, noise_m=0.033)))
+    assert [crack.length_m for crack in found] == pytest.approx([*map(length, lines)], rel=0.15)
+    assert [crack.widths.median for crack in found] == pytest.approx([0.8] * 3, abs=0.03)
+
+
+def test_opposite_faces_of_a_thin_wall_stay_apart(tmp_path):
+    (top, faces), (bottom, _) = square(4), square(4, -0.003)
+    wall = np.vstack([top, bottom]), [*faces, *(np.array(faces) + 4)]
+    found = cracks(build(tmp_path, sweep([LONG]) + sweep([LONG], seed=1, below=True), wall))
+    assert sorted(round(crack.normal[2]) for crack in found) == [-1, 1]
+
+
+@pytest.mark.parametrize(
+    ("others", "status"),
+    [
+        ({}, "unconfirmed"),
+        ({"quality": (4, 150, 0)}, "candidate"),
+        ({"height_m": 20}, "candidate"),
+        ({"below": True}, "candidate"),
+    ],
+)
+def test_only_good_views_that_found_nothing_count_against_a_crack(tmp_path, others, status):
+    frames = [record("finder", (1, 0), [line((0.9, 0), (1.1, 0.05))]), *sweep([], **others)]
+    (entry,) = build(tmp_path, frames).entries
+    assert entry.status == status
+    assert len(rows(tmp_path / "cracks.csv")) == (status == "candidate")
+
+
+def test_an_id_stays_as_views_are_added(tmp_path):
+    frames = sweep([LONG], noise_m=0.02)
+    assert [c.id for c in cracks(build(tmp_path / "a", frames[:11]))] == [
+        c.id for c in cracks(build(tmp_path / "b", frames))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("widths_mm", "spacing_m", "material", "states"),
+    [
+        ((0.1, 0.3), None, "reinforced", (1, 1)),
+        ((0.31, 1.27), None, "reinforced", (2, 2)),
+        ((0.25, 0.35), None, "reinforced", (1, 2)),
+        ((1.3, 40), None, "reinforced", (3, 3)),
+        ((0.11, 0.22), None, "prestressed", (2, 2)),
+        ((0.2, 0.25), None, "prestressed", (2, 3)),
+        ((0.1, 0.2), 0.6, "reinforced", (2, 2)),
+        ((0.1, 0.2), 0.2, "reinforced", (3, 3)),
+        ((0.1, 0.2), 0.91, "reinforced", (1, 2)),
+        (None, None, "reinforced", (1, 3)),
+    ],
+)
+def test_condition_states(widths_mm, spacing_m, material, states):
+    assert suggested_states(widths_mm, spacing_m, material, MapSettings()) == states
+
+
+def test_spacing_is_measured_sideways_and_elements_get_totals(tmp_path):
+    lines = [
+        line((0, -0.25), (0.7, -0.25)),
+        line((0, 0.25), (0.7, 0.25)),
+        line((1.1, 0.25), (1.8, 0.25)),
+    ]
+    table = (
+        "Element;X min;X max;Y min;Y max;Z min;Z max;Material\nspan "
+        "1;-4;0,9;-4;4;0;0;\nspan 2;0,9;4;-4;4;0;0;Prestressed"
+    )
+    (tmp_path / "parts.csv").write_text(table)
+    contents = build(tmp_path, sweep(lines, width_px=1.25), elements=tmp_path / "parts.csv")
+    spacings = sorted((entry.crack.element, entry.spacing_m or 0) for entry in contents.listed)
+    assert [m for _, m in spacings] == pytest.approx([0.5, 0.5, 0], abs=0.06)
+    first, second = rows(tmp_path / "elements.csv")
+    assert float(first["state_2_m"]) == pytest.approx(2 * length(lines[0]), rel=0.05)
+    assert float(second["state_3_m"]) == pytest.approx(length(lines[2]), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("frame", "state"),
+    [
+        ({}, "inspected"),
+        ({"height_m": 10}, "too_far"),
+        ({"quality": (3, 150, 0)}, "blurred"),
+        ({"quality": (0.5, 250, 0.6)}, "badly_exposed"),
+    ],
+)
+def test_coverage_gives_the_footprints_area_and_state(tmp_path, frame, state):
+    areas = build(tmp_path, [record("a", (0, 0), **frame)]).totals["coverage_m2"]
+    footprint_m2 = 4608 * 3584 * (frame.get("height_m", 5) / 25000) ** 2
+    assert areas[state] == pytest.approx(footprint_m2, rel=0.05)
+    assert areas["unseen"] == pytest.approx(64 - footprint_m2, abs=0.2)
+
+
+def test_coverage_knows_occlusion_and_obliqueness(tmp_path):
+    (ground, faces), (ledge, _) = square(2), square(0.1, 2.5)
+    hidden = build(
+        tmp_path / "a",
+        [record("a", (0, 0))],
+        (np.vstack([ground, ledge]), [*faces, *(np.array(faces) + 4)]),
+    )
+    assert hidden.totals["coverage_m2"]["inspected"] == pytest.approx(0.66 - 0.16 + 0.04, abs=0.02)
+    steep = build(
+        tmp_path / "b", [record("a", (0, 0))], (ground + ground[:, [0]] * (0, 0, 2), faces)
+    )
+    assert steep.totals["coverage_m2"]["inspected"] == 0
+    assert steep.totals["coverage_m2"]["oblique"] > 1
+
+
+@pytest.mark.parametrize("shift", [(0, 0, 0), (0.5, -0.3, 0)])
+def test_compare(attx, tmp_path, shift):
+    same, gone, fresh = (
+        line((0, 0.3), (0.9, 0.4), 1),
+        line((1.2, 0.3), (1.6, 0.4), 2),
+        line((1.3, -0.4), (1.7, -0.3), 3),
+    )
+    growing, beyond = line((0, -0.3), (1, -0.1), 4), line((2.9, 0), (3.3, 0.1), 5)
+    build(tmp_path / "old", sweep([same, gone, growing[:400], beyond], length_m=3.3, noise_m=0.01))
+    build(
+        tmp_path / "new",
+        sweep([same, fresh, growing], seed=1, noise_m=0.01, shift=shift, width_px=4.2),
+    )
+    assert "of which 1 where the new survey did not inspect" in attx(
+        "compare", tmp_path / "old", tmp_path / "new"
+    )
+    changes = sorted((row["change"], row["covered"]) for row in rows(tmp_path / "new/changes.csv"))
+    assert changes == [
+        ("grown", ""),
+        ("new", "True"),
+        ("not_seen_again", "False"),
+        ("not_seen_again", "True"),
+        ("unchanged", ""),
+    ]
+
+
+def test_a_crack_that_widens_has_grown(attx, tmp_path):
+    build(tmp_path / "old", sweep([LONG]))
+    build(tmp_path / "new", sweep([LONG], width_px=6))
+    attx("compare", tmp_path / "old", tmp_path / "new")
+    assert [(row["change"], row["remark"]) for row in rows(tmp_path / "new/changes.csv")] == [
+        ("grown", "wider: 0.80 mm, now 1.20 mm")
+    ]
