@@ -1,12 +1,17 @@
 """What the benchmarks share: the data folder, test photos and a way to print tables."""
 
+import argparse
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 from attx_ros.labelled import by_photo, join_photo, read_tiles
 from attx_ros.vision.images import encode_jpeg
+
+# The benchmarks build their input with the tests' builders.
+sys.path.append(str(Path(__file__).parents[1] / "test"))
 
 
 def shared_folder():
@@ -35,3 +40,13 @@ def table(header, rows):
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(cell, row)) + " |", flush=True)
     print()
+
+
+def run_parts(description, *parts):
+    """Run all the parts of a benchmark, or those named on the command line."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", metavar="|".join(by_name))
+    for name in parser.parse_args().parts or by_name:
+        with tempfile.TemporaryDirectory() as folder:
+            by_name[name](Path(folder))

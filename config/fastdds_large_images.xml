@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For a best-effort camera on the same machine as the detector. With the default shared-memory
-     segment most large images are lost. Set FASTRTPS_DEFAULT_PROFILES_FILE to this file for both. -->
+<!-- With Fast DDS's default shared-memory segment, most large best-effort images are lost. The nodes
+     use this profile by themselves; give it to the camera's driver in FASTRTPS_DEFAULT_PROFILES_FILE. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

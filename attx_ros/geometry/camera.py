@@ -79,8 +79,15 @@ class Camera(Strict):
             ideal[~((np.abs(error) < 1e-7).all(1) & self._unfolded(ideal, at))] = np.nan
         return ideal
 
+    @property
+    def _safe_reach(self) -> float:
+        """How far off the axis the distortion is surely too slight to fold."""
+        return min(0.3, 0.2 / (1e-9 + sum(map(abs, self.distortion))) ** 0.5)
+
     def _unfolded(self, ideal: Floats, seen: Floats) -> Flags:
         """Tell where the polynomial still describes a lens; far out it folds back."""
+        if not (np.abs(ideal) > self._safe_reach).any():
+            return np.ones(len(ideal), bool)
         return np.asarray((self._slopes(ideal, seen)[2] > 0) & ((ideal * seen).sum(1) >= 0))
 
     @staticmethod

@@ -15,7 +15,7 @@ from attx_ros.frame import Frame
 from attx_ros.geometry.surface import Surface
 from attx_ros.nodes.clouds import candidate_cloud, header
 from attx_ros.nodes.health import ERROR, OK, WARN, Health
-from attx_ros.nodes.inputs import Inputs
+from attx_ros.nodes.inputs import LOSSY_REMEDY, Inputs
 from attx_ros.nodes.link import RecordSender
 from attx_ros.nodes.preview import Preview
 from attx_ros.nodes.runtime import Every, declare_settings, run_node
@@ -120,6 +120,7 @@ class DetectorNode:
                 and last.failed
                 and f"unreadable image on {settings.image_topic}: {last.failed}",
             ),
+            (WARN, self._inputs.lossy_images and not self._intake.images and LOSSY_REMEDY),
             *((WARN, lack) for lack in tracker.lacks()),
             (WARN, last and last.unlocated and f"frames are kept but unlocated: {last.unlocated}"),
             (WARN, self._intake.images and quiet_s > _QUIET_S and f"no images for {quiet_s:.0f} s"),

@@ -9,7 +9,7 @@ from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from attx_ros.settings import FlightSettings
+from attx_ros.settings import FlightSettings, config_folder
 from attx_ros.sources.topics import COMPRESSED, TYPES, roles_by_topic
 from attx_ros.sources.tracker import Role
 
@@ -17,6 +17,12 @@ _IMAGE_DEPTH, _TELEMETRY_DEPTH = 64, 4000
 _RELIABLE, _BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
 _VOLATILE = DurabilityPolicy.VOLATILE
 _Wanted = tuple[str, ReliabilityPolicy, DurabilityPolicy]
+
+
+LOSSY_REMEDY = (
+    "the camera publishes best-effort, which loses large images; make it reliable, or start it "
+    f"with FASTRTPS_DEFAULT_PROFILES_FILE={config_folder() / 'fastdds_large_images.xml'}"
+)
 
 
 def message_class(kind: str) -> Any | None:
@@ -48,6 +54,7 @@ class Inputs:
             }
         self._subscriptions: dict[str, dict[_Wanted, Any]] = {topic: {} for topic in self._roles}
         self.obstacles: dict[str, str] = {}
+        self.lossy_images = False
         self.refresh()
 
     def _wanted(self, topic: str, role: Role) -> set[_Wanted]:
@@ -78,6 +85,9 @@ class Inputs:
         # Only calibration and static transforms are worth having from before this node started.
         latches = role in {"camera_info", "tf_static"}
         offers = [(p.qos_profile.reliability, p.qos_profile.durability) for p in publishers]
+        self.lossy_images |= role == "image" and any(how == _BEST_EFFORT for how, _ in offers)
+        # A lost reliable message holds up later ones for seconds, and any calibration will do.
+        offers += [(_BEST_EFFORT, _VOLATILE)] * (role == "camera_info")
         return {(kind, _RELIABLE, _VOLATILE)} | {
             (kind, how, kept if latches else _VOLATILE) for how, kept in offers
         }

@@ -24,10 +24,10 @@ from attx_ros.survey.store import Survey
 
 log = logging.getLogger("attx_ros.nodes.mapper")
 
-# Redrawing gets at most a tenth of the time, however large the survey grows.
+# While frames arrive, redrawing gets a tenth of the time at most, however large the survey.
 _LEAST_REDRAW_S, _REDRAW_REST = 1.0, 9
 _ANOTHER_FLIGHT_NS = 12 * 3600 * 10**9
-_QUIET_S = 1.0
+_QUIET_S, _IDLE_S = 1.0, 3.0
 
 
 class MapperNode:
@@ -90,28 +90,25 @@ class MapperNode:
     def _work(self) -> None:
         drawn, next_draw_s = -1, 0.0
         while not self._closing.is_set():
-            self._news.wait(0.2)
-            self._news.clear()
             try:
                 with self._lock:
                     self._mapper.update()
-                    if (
-                        drawn != self._mapper.last_frame
-                        and (start_s := time.monotonic()) > next_draw_s
-                    ):
+                    start_s = time.monotonic()
+                    is_idle = start_s - self._last_record_s > _IDLE_S
+                    if drawn != self._mapper.last_frame and (is_idle or start_s > next_draw_s):
                         self._display.publish(self._mapper)
-                        drawn, self._trouble = (
-                            self._mapper.last_frame,
-                            self._mapper.mismatch(final=True) or "",
-                        )
-                        next_draw_s = time.monotonic() + max(
-                            _LEAST_REDRAW_S, _REDRAW_REST * (time.monotonic() - start_s)
-                        )
+                        self._trouble = self._mapper.mismatch(final=True) or ""
+                        # The first drawing also prepares the mesh, which later ones need not.
+                        rest_s = _REDRAW_REST * (time.monotonic() - start_s) * (drawn >= 0)
+                        next_draw_s = time.monotonic() + max(_LEAST_REDRAW_S, rest_s)
+                        drawn = self._mapper.last_frame
             except sqlite3.OperationalError as error:
                 self._trouble = f"{self._survey.path}: {error}"
             except BaseException as error:  # noqa: BLE001 - raised again on the executor's thread
                 self._crash.append(error)
                 return
+            self._news.wait(0.2)
+            self._news.clear()
 
     def _export(self) -> str:
         self._survey.set_note("backlog", self._backlog)

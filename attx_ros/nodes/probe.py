@@ -6,7 +6,7 @@ from typing import Any
 
 from attx_ros.doctor import Finding, check_frames
 from attx_ros.errors import AttxError
-from attx_ros.nodes.inputs import Inputs
+from attx_ros.nodes.inputs import LOSSY_REMEDY, Inputs
 from attx_ros.nodes.runtime import running, spin
 from attx_ros.settings import Settings
 from attx_ros.sources.intake import Intake
@@ -44,6 +44,8 @@ def check_graph(settings: Settings, seconds: float) -> Iterator[Finding]:
     frames = list(intake.ready(float("inf")))
     yield from (Finding("problem", obstacle) for obstacle in inputs.obstacles.values())
     yield from (Finding("warning", lack) for lack in intake.tracker.lacks())
+    if inputs.lossy_images:
+        yield Finding("warning", LOSSY_REMEDY)
     if not frames:
         yield Finding(
             "problem",

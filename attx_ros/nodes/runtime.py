@@ -1,7 +1,9 @@
 """Starting, spinning and stopping a node, with its settings as ROS parameters."""
 
 import logging
+import os
 import re
+import shutil
 import signal
 import sqlite3
 import sys
@@ -21,9 +23,10 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from attx_ros.errors import AttxError
-from attx_ros.settings import Settings, load_settings
+from attx_ros.settings import Settings, config_folder, load_settings
 
 _TICK_S = 0.05
+_SHARED_MEMORY_BYTES = 2**31
 _FILES = {"preset": "mavros, px4, psdk or tf.", "params": "A YAML file of settings."}
 
 
@@ -107,12 +110,24 @@ def _with_uniform_lists(arguments: list[str]) -> list[str]:
     return [re.sub(r":=\[.*\]$", floats, argument) for argument in arguments]
 
 
+def _enlarge_shared_memory() -> None:
+    """Use the shipped DDS profile, unless the user has one or there is no room for it.
+
+    In Fast DDS's default segment one image overwrites the small messages sent just before it.
+    """
+    names = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+    has_own = any(map(os.environ.get, names)) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
+    if not has_own and shutil.disk_usage("/dev/shm").free > _SHARED_MEMORY_BYTES:  # noqa: S108
+        os.environ[names[0]] = str(config_folder() / "fastdds_large_images.xml")
+
+
 @contextmanager
 def running(name: str, arguments: list[str] | None = None) -> Iterator[tuple[Node, Event]]:
     """Yield a node, and an event that Ctrl-C sets. Further signals cannot break the clean-up."""
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    _enlarge_shared_memory()
     try:
         rclpy.init(
             args=_with_uniform_lists(arguments or []),

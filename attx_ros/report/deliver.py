@@ -21,7 +21,9 @@ def deliver(survey: Survey) -> str:
     """Write the exports and the report beside the survey, and return a line that sums them up."""
     contents, folder = Contents(survey), survey.folder
     write_features(folder / "candidates.geojson", candidate_features(contents))
-    write_features(folder / "cracks.geojson", crack_features(contents))
+    write_features(folder / "cracks.geojson", crack_features(contents, contents.listed))
+    unconfirmed = (entry for entry in contents.entries if entry.status == "unconfirmed")
+    write_features(folder / "unconfirmed.geojson", crack_features(contents, unconfirmed))
     write_crack_table(folder / "cracks.csv", contents)
     elements = contents.elements()
     write_table(

@@ -13,6 +13,7 @@ from attx_ros.files import replacing
 from attx_ros.geometry.geodesy import map_to_geodetic
 from attx_ros.report.contents import Contents, rounded
 from attx_ros.settings import Triple
+from attx_ros.survey.register import Entry
 
 Feature = tuple[dict[str, Any] | None, dict[str, Any]]
 
@@ -42,9 +43,9 @@ def line_geometry(lines: Sequence[Floats], origin: Triple | None) -> dict[str, A
     return {"type": "MultiLineString", "coordinates": parts}
 
 
-def crack_features(contents: Contents) -> Iterator[Feature]:
-    """Yield each listed crack."""
-    for entry in contents.listed:
+def crack_features(contents: Contents, entries: Iterable[Entry]) -> Iterator[Feature]:
+    """Yield some entries of the register."""
+    for entry in entries:
         properties = contents.properties(entry)
         if contents.results.origin is None:
             properties["map_lines"] = [line.round(4).tolist() for line in entry.crack.lines]

@@ -105,7 +105,7 @@ def write_geopackage(path: Path, contents: Contents, crs: str | None) -> None:
 def write_geojson(path: Path, contents: Contents, crs: str | None) -> None:
     """Write standard GeoJSON, or in another CRS the older kind that names it."""
     if crs is None or crs.upper() in {"EPSG:4326", GEODETIC}:
-        write_features(path, crack_features(contents))
+        write_features(path, crack_features(contents, contents.listed))
     elif (target := _Target(contents, crs)).is_named:
         _write_layer(path, contents, target, "GeoJSON")
     else:

@@ -14,14 +14,15 @@ from attx_ros.survey.results import Crack
 MM_PER_IN, M_PER_FT = 25.4, 0.3048
 # Two cracks' distance is known about this well, twice its standard deviation.
 _SPACING_DOUBT_M = 0.02
-_NEIGHBOURS = 8
+_NEIGHBOURS = 12
+_SHORTEST_SPACED_M = 0.1
 
 
 def spacings_m(cracks: Sequence[Crack], reach_m: float) -> list[dict[str, float]]:
     """Return each crack's distance from those that run beside most of it, on the same face."""
     points = [np.vstack(crack.lines) for crack in cracks]
     bounds, trees = [*map(bounding_sphere, points)], [*map(KDTree, points)]
-    spheres = Spheres()
+    spheres, lengths_m = Spheres(), [crack.length_m for crack in cracks]
     for centre, radius_m in bounds:
         spheres.add(centre, radius_m)
     found = []
@@ -30,7 +31,8 @@ def spacings_m(cracks: Sequence[Crack], reach_m: float) -> list[dict[str, float]
         main = max(crack.lines, key=len)
         heading, beside = unit(main[-1] - main[0]), {}
         for other in spheres.touching(centre, radius_m + reach_m)[: _NEIGHBOURS + 1]:
-            if other != index and np.dot(crack.normal, cracks[other].normal) > 0.7:
+            both_long = min(lengths_m[index], lengths_m[other]) >= _SHORTEST_SPACED_M
+            if both_long and other != index and np.dot(crack.normal, cracks[other].normal) > 0.7:
                 distances, nearest = trees[other].query(probes)
                 across = np.abs(dot(unit(points[other][nearest] - probes), heading)) < 0.5
                 if across.mean() >= 0.5:

@@ -23,8 +23,9 @@ TraceId = tuple[int, int]
 _MATCHED_FRAMES, _TRIED_FRAMES, _WITNESSES = 5, 9, 40
 # In tolerances: the widest break in one view's line that is still one crack.
 _BREAK = 6
-# A crack stays unconfirmed if fewer than this share of the views that could tell found it.
-LEAST_SUPPORT = 0.5
+# A crack stays unconfirmed if fewer than this share of the views that could tell found it. A short
+# one must also, over all those views, have these times the odds that flag a single tile.
+_LEAST_SUPPORT, _SHORT_PX, _SHORT_ODDS = 0.5, 500, 5.0
 
 
 def crack_from(
@@ -185,10 +186,11 @@ class Fusion:
         others = [look for look in witnesses if look.frame not in views][:_WITNESSES]
         against = sum(self._saw_nothing(look, crack, points) for look in others)
         support = len(views) / (len(views) + against)
-        verdict = {
-            "confidence": round(crack.confidence * support, 3),
-            "confirmed": support >= LEAST_SUPPORT,
-        }
+        confidence, threshold = crack.confidence * support, self._looks[0].threshold
+        is_long = 1000 * crack.length_m / crack.mm_per_px >= _SHORT_PX
+        is_sure = confidence * (1 - threshold) >= _SHORT_ODDS * threshold * (1 - confidence)
+        confirmed = support >= _LEAST_SUPPORT and (is_long or is_sure)
+        verdict = {"confidence": round(confidence, 3), "confirmed": confirmed}
         return crack.model_copy(update={"views_against": against, **verdict})
 
     def cracks(self) -> list[Crack]:

@@ -133,15 +133,18 @@ def combined_widths(parts: Sequence[tuple[Sighting, Flags]]) -> Widths:
     usable = np.isfinite(sigmas) & (scales <= 1.5 * np.quantile(scales, 0.1))
     if not usable.any():
         return Widths()
+    is_measured = measurable[usable].mean() >= 0.5
+    # Where most of a crack can be measured, the wild values of its faintest parts are left out.
+    usable &= measurable | ~is_measured
     widths, sigmas = widths[usable], sigmas[usable]
-    median, widest = np.quantile(widths, [0.5, 0.95]).tolist()
+    median, widest = np.quantile(widths, [0.5, 0.95 if is_measured else 0.75]).tolist()
     # The views share most of their error, so their number does not shrink it.
     sigma, widest_sigma = (
         float(np.median(sigmas)),
         float(np.median(sigmas[widths >= widest - 1e-6])),
     )
     bounds = round(max(widest - 2 * widest_sigma, 0), 3), round(widest + 2 * widest_sigma, 3)
-    if measurable[usable].mean() < 0.5:
+    if not is_measured:
         return Widths(widest_range=(0, bounds[1]))
     return Widths(
         median=round(median, 3), sigma=round(sigma, 3), widest=round(widest, 3), widest_range=bounds

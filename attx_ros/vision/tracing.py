@@ -74,7 +74,7 @@ def _chains(graph: coo_array, labels: Ints, kept: Ints, radii: Floats) -> list[l
 
 
 def trace_centrelines(logits: Floats, flagged: Flags, width: int, height: int) -> list[Floats]:
-    """Return (N, 2) polylines of u, v for the cracks that pass through flagged tiles."""
+    """Return rows of u, v and rough width along the cracks that pass through flagged tiles."""
     grid = flagged.reshape(-(-height // TILE_PX), -1)
     logits = logits[: (height + 1) // 2, : (width + 1) // 2]
     points, radii = _skeleton(logits, grid)
@@ -86,5 +86,5 @@ def trace_centrelines(logits: Floats, flagged: Flags, width: int, height: int) -
     if not sure.any():
         return []
     chains = _chains(graph, labels, np.unique(labels[sure]), radii)
-    lines = (2.0 * points[chain, ::-1] + 0.5 for chain in chains)
-    return [gaussian_filter1d(line, 1.2, axis=0, mode="nearest") for line in lines]
+    rows = np.column_stack([2.0 * points[:, ::-1] + 0.5, 4 * radii])
+    return [gaussian_filter1d(rows[chain], 1.2, axis=0, mode="nearest") for chain in chains]

@@ -67,17 +67,17 @@ def _darkness(grey: Pixels, line: Floats, normals: Floats, step_px: float) -> Fl
     return np.asarray(1 - profiles / surround.clip(1), np.float32)
 
 
-def _dip_width_px(grey: Pixels, line: Floats) -> float:
+def _dip_width_px(grey: Pixels, line: Floats, most_px: float) -> float:
     """Return the rough width of the dark band at half its depth."""
     line = line[:: 1 + len(line) // 100]
     normals = _normals(line, 1)
     best_depth, best_px = 0.0, 3.0
-    for step_px in (0.75, 2.5):
+    for step_px in (0.75, 2.5)[: 1 + (most_px > 14)]:
         dip = np.median(_darkness(grey, line, normals, step_px), 0)
         depth = float(dip[20:29].max())
         if depth > 1.3 * best_depth:
             best_depth, best_px = depth, step_px * np.count_nonzero(dip[_FLANK:-_FLANK] > depth / 2)
-    return best_px
+    return min(best_px, most_px)
 
 
 def _centred(grey: Pixels, line: Floats, dip_px: float, step_px: float) -> Floats:
@@ -151,9 +151,13 @@ def _fit(profiles: Floats, step_px: float) -> tuple[Floats, Floats]:
 
 
 def measure_trace(grey: Pixels, centreline: Floats) -> Floats:
-    """Return rows of u, v, width and its standard deviation, in pixels, along a centreline."""
-    line = resampled(centreline, 1.5)
-    dip_px = _dip_width_px(grey, line)
+    """Return rows of u, v, width and its standard deviation, in pixels, along a centreline.
+
+    A third column, the rough width, keeps a stain round a hairline from being taken for the crack.
+    """
+    line = resampled(centreline[:, :2], 1.5)
+    most_px = float(np.median(centreline[:, 2])) if centreline.shape[1] > 2 else np.inf
+    dip_px = _dip_width_px(grey, line, most_px)
     step_px = 0.5 * 2 ** (max(round(2 * np.log2(dip_px / 4 + 1e-9)), 0) / 2)
     line = _centred(grey, line, dip_px, step_px)
     darkness = _darkness(grey, line, _normals(line, 2 + dip_px / 2), step_px)

@@ -58,7 +58,8 @@ def test_uncertainty_follows_the_rtk_flag(attx, tmp_path):
     fixed, floating, single, none = (
         located(attx, photo, 1, 1, "--range", 5)[1] for photo in photos
     )
-    assert fixed < 0.2 < 1 < floating < 3 < single == none
+    assert fixed < 0.2
+    assert 1 < floating < 3 < single == none
 
 
 def test_a_pose_is_never_guessed(attx, tmp_path):
