@@ -1,17 +1,17 @@
 """`attx inspect`: a bag, photos, a spool or a stored survey, through to the report."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from tqdm import tqdm
 
 from attx_ros.errors import AttxError, ImageError, UnlocatedError
-from attx_ros.frame import Frame
-from attx_ros.geometry.view import View
+from attx_ros.frame import Frame, frame_key
+from attx_ros.geometry.view import Anchor, View
 from attx_ros.pipeline import Pipeline
 from attx_ros.record import FrameRecord
 from attx_ros.report.deliver import deliver
@@ -37,6 +37,7 @@ class _Input:
     faults: list[str] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)
     records: Iterable[FrameRecord] = ()
+    anchors: Callable[[], list[Anchor]] = list
 
 
 def _over_stored(settings: Settings, survey: Survey) -> Settings:
@@ -55,7 +56,8 @@ def _open(source: Path, out: Path, settings: Settings, stack: ExitStack) -> _Inp
             )
         bag = stack.enter_context(Bag(source))
         flight = BagFlight(bag, settings)
-        return _Input(flight.frames(), flight.count, settings, bag.damage)
+        anchors = flight.intake.tracker.georeference.anchors
+        return _Input(flight.frames(), flight.count, settings, bag.damage, anchors=anchors)
     if is_spool(source):
         if is_survey(out):
             with Survey(out) as survey:
@@ -77,26 +79,27 @@ def _open(source: Path, out: Path, settings: Settings, stack: ExitStack) -> _Inp
     return _Input(frames, len(paths), locator.placing_mesh(settings), remarks=locator.disagreements)
 
 
+def _shares_a_photo(source: Path, survey: Survey) -> bool:
+    for frame in survey.frames():
+        if frame["status"] != "failed" and (path := source / frame["name"]).is_file():
+            return bool(frame_key("photo", frame["stamp_ns"], path.read_bytes()) == frame["key"])
+    return False
+
+
 def _unfinished(frames: Iterable[Frame], source: Path, survey: Survey) -> Iterator[Frame]:
     """Skip stored frames, and refuse another flight than the one in the survey."""
-    stored = {frame["key"] for frame in survey.frames()}
-    place = str(source.resolve())
+    stored, frames = {frame["key"] for frame in survey.frames()}, iter(frames)
+    first = list(islice(frames, 1))
+    has_work = survey.frame_count() > survey.statuses()["failed"]
     # Photos may be added to their folder, and a spool is the rest of its own flight.
-    is_same = (
-        not stored or is_spool(source) or (survey.note("input") == place and not is_bag(source))
-    )
-    refusal = f"{survey.folder}: holds another flight than {source}; choose another --out"
-
-    def rest() -> Iterator[Frame]:
-        for index, frame in enumerate(frames):
-            if frame.info.key not in stored:
-                if index == 0 and not is_same:
-                    raise AttxError(refusal)
-                yield frame
-
-    if not stored:
-        survey.set_note("input", place)
-    return rest()
+    is_same = is_spool(source) or any(frame.info.key in stored for frame in first)
+    if has_work and not (is_same or _shares_a_photo(source, survey)):
+        raise AttxError(
+            f"{survey.folder}: holds another flight than {source}; choose another --out"
+        )
+    if not is_spool(source):
+        survey.set_note("input", str(source.resolve()))
+    return (frame for frame in chain(first, frames) if frame.info.key not in stored)
 
 
 def _finish(mapper: Mapper, *, force: bool = False) -> list[str]:
@@ -195,6 +198,7 @@ def inspect(source: Path, out: Path, settings: Settings) -> list[str]:
         mesh, pipeline = load_mesh(given.settings), Pipeline(settings)
         survey = stack.enter_context(Survey(out, create=True, durable=False))
         survey.claim_model(pipeline.model)
+        unfinished = _unfinished(given.frames, source, survey)
         poses = settings.poses and str(settings.poses.resolve())
         if survey.frame_count() and survey.note("poses") != poses:
             raise AttxError(
@@ -203,7 +207,7 @@ def inspect(source: Path, out: Path, settings: Settings) -> list[str]:
             )
         survey.set_note("poses", poses)
         mapper = Mapper(survey, given.settings, mesh)
-        records = chain(given.records, pipeline.run(_unfinished(given.frames, source, survey)))
+        records = chain(given.records, pipeline.run(unfinished))
         progress = tqdm(
             records, total=given.count, initial=survey.frame_count(), unit="frame", disable=None
         )
@@ -212,6 +216,7 @@ def inspect(source: Path, out: Path, settings: Settings) -> list[str]:
             mapper.update()
             if done == _FRAMES_BEFORE_MESH_CHECK and (apart := mapper.mismatch(final=False)):
                 raise AttxError(apart)
+        survey.refine_anchors(given.anchors())
         survey.set_note("remarks", given.remarks)
         if is_spool(source):
             survey.set_note("backlog", None)

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator
 
 from attx_ros.config import Strict, read_yaml, validated
 from attx_ros.errors import AttxError
@@ -22,9 +22,16 @@ class _Group(Strict):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _expand_home(cls, value: object) -> object:
-        is_home = isinstance(value, str) and value.startswith("~/")
-        return str(Path(str(value)).expanduser()) if is_home else value
+    def _as_typed(cls, value: object, about: ValidationInfo) -> object:
+        """Take a choice in any case, a blank topic as none, and ~ as the home folder."""
+        name = about.field_name or ""
+        if not isinstance(value, str):
+            return "" if value is None and name.endswith("_topic") else value
+        if "Literal" in str(cls.model_fields[name].annotation) or (
+            name.endswith("_crs") and value.lower() == "map"
+        ):
+            return value.lower()
+        return str(Path(value).expanduser()) if value.startswith("~/") else value
 
 
 class ModelSettings(_Group):

@@ -65,9 +65,9 @@ class Spool:
         """Return how many frames the mapper does not have yet."""
         return len(self._stems)
 
-    def __contains__(self, key: str) -> bool:
-        """Tell whether a frame is here."""
-        return key in self._stems
+    def keys(self) -> list[str]:
+        """Return the keys of those frames."""
+        return list(self._stems)
 
     def _path(self, key: str, suffix: str) -> Path:
         return self.folder / f"{self._stems[key]}{suffix}"

@@ -33,7 +33,9 @@ class Row:
 
     def _number(self, name: str) -> float:
         text = self.cells.get(name, "").replace("\N{MINUS SIGN}", "-")
-        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text) and not self.decimal_comma:
+        text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", text)
+        other_mark = r"\." if self.decimal_comma else ","
+        if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}{other_mark}\d{{3}}", text):
             raise AttxError(f"{self.where}: {name} {text!r} could be a decimal or thousands")
         try:
             if math.isfinite(number := float(text.replace(",", "."))):
@@ -51,7 +53,7 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     if separator == " ":
         lines = (" ".join(line.replace("'", '"').split()) for line in lines)
     for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-        yield [re.sub(r"^'(.*)'$", r"\1", cell.strip()) for cell in cells]
+        yield [re.sub(r"^'(.*)'$", r"\1", " ".join(cell.split())) for cell in cells]
 
 
 def read_table(
@@ -76,31 +78,38 @@ def read_table(
                     canonical.get(_plain(cell), "") for cell in next(_split([line], separator), [])
                 ]
                 if set(needed) <= set(names) and sum(map(bool, names)) > 2:
-                    return _rows(
-                        path, names, _split(lines[index + 1 :], separator), index + 2, separator
-                    )
+                    return _rows(path, names, _split(lines[index + 1 :], separator), index + 2)
     except csv.Error as error:
         raise AttxError(f"{path}: not a readable table: {error}") from error
     raise AttxError(f"{path}: no heading line with the columns {', '.join(needed)}")
 
 
-def _rows(
-    path: Path, names: list[str], lines: Iterable[list[str]], first: int, separator: str
-) -> list[Row]:
+def _is_data(cells: list[str], *, first: bool) -> bool:
+    """Tell a row of values from a blank line, a comment, a row of units or a total."""
+    is_units = first and not re.search(r"\d", "".join(cells))
+    return any(cells) and not (is_units or re.match(r"#|(totals?|sum)$", cells[0], re.IGNORECASE))
+
+
+def _rows(path: Path, names: list[str], lines: Iterable[list[str]], first: int) -> list[Row]:
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise AttxError(f"{path}: more than one column could be {repeated[0]}")
-    rows = []
-    for number, cells in enumerate(lines, first):
-        where = f"{path}, line {number}"
-        if any(cells) and not cells[0].startswith("#"):
-            if any(cells[len(names) :]):
-                raise AttxError(
-                    f"{where}: more cells than headings; is a comma both separator and decimal?"
-                )
-            padded = cells + [""] * len(names)
-            rows.append(Row(where, dict(zip(names, padded, strict=False)), separator == ";"))
-    if not rows:
+    data = {n: cells for n, cells in enumerate(lines, first) if _is_data(cells, first=n == first)}
+    if not data:
         raise AttxError(f"{path}: has headings but no rows")
+    commas = (
+        re.fullmatch(r"[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)", c)
+        for row in data.values()
+        for c in row
+    )
+    decimal_comma, rows = any(commas), []
+    for number, cells in data.items():
+        where = f"{path}, line {number}"
+        if any(cells[len(names) :]):
+            raise AttxError(
+                f"{where}: more cells than headings; is a comma both separator and decimal?"
+            )
+        padded = cells + [""] * len(names)
+        rows.append(Row(where, dict(zip(names, padded, strict=False)), decimal_comma))
     return rows
 
 

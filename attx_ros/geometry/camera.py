@@ -23,6 +23,7 @@ class Camera(Strict):
     cx: float
     cy: float
     skew: float = 0
+    focal_sigma: float = Field(0, description="as a share of the focal length")
     model: Literal["brown", "equidistant"] = "brown"
     distortion: tuple[float, ...] = Field(
         (), max_length=9, description="k1 k2 p1 p2 k3 k4 k5 k6 as in OpenCV, then a term in r^8"

@@ -15,6 +15,8 @@ from attx_ros.settings import Triple
 
 _SETTLED_PAIRS, _FROZEN_PAIRS, _KEPT_PAIRS = 10, 50, 150
 _SLACK_M = 0.5
+# Fixes go bad under a deck, so a rival origin must outvote the standing one this many times.
+_INCUMBENCY = 4
 # Odometry without fixes is taken to drift by this share of the distance flown.
 _DRIFT = 0.01
 _KEPT_ACCURACIES = 50_000
@@ -73,8 +75,13 @@ class _Datum:
             origins, sigmas = np.split(np.array(self._pairs), [3], 1)
             apart = np.linalg.norm(origins - origins[:, None], axis=2)
             agree = apart <= _SLACK_M + np.minimum(sigmas, sigmas.T)
-            members = agree[(agree @ (1 / sigmas.clip(_SLACK_M))).argmax()]
+            votes = agree @ (1 / sigmas[:, 0].clip(_SLACK_M))
+            if self.ecef is not None and self.agreeing >= _SETTLED_PAIRS / 2:
+                votes[np.linalg.norm(origins - self.ecef, axis=1) <= _SLACK_M] *= _INCUMBENCY
+            members = agree[votes.argmax()]
             self.agreeing = int(members.sum())
+            if len(self._pairs) == _KEPT_PAIRS and self.agreeing >= _SETTLED_PAIRS:
+                self.agreeing = _FROZEN_PAIRS
             members &= sigmas[:, 0] <= 2 * np.quantile(sigmas[members], 0.25)
             self._move_to(np.median(origins[members], 0), float(np.median(sigmas[members])))
         elif sigma_m < self.sigma_m / 3 and self.residual_m(position, fix) < 5 * self.sigma_m:
@@ -144,6 +151,10 @@ class Georeference:
                 self._disagreements.clear()
             self._confirmed.add(stretch)
         return True
+
+    def anchors(self) -> list[Anchor]:
+        """Return every local frame's origin as now known, which may be after its last picture."""
+        return [datum.anchor for datum in dict.fromkeys(self._datums.values())]
 
     def is_confirmed(self, stretch: Stretch) -> bool:
         """Tell whether a fix has vouched for the origin since the stretch began."""

@@ -74,7 +74,7 @@ class Surface:
             normals *= -np.sign(facing)[:, None]
             # Error along the ray is taken up by the mesh; error across it slides over the mesh.
             sideways_m = view.vertical_sigma_m * np.linalg.norm(rays[:, :2], axis=1)
-            across_m = np.hypot(view.horizontal_sigma_m, view.attitude_sigma_rad * distances)
+            across_m = np.hypot(view.horizontal_sigma_m, view.ray_sigma_rad * distances)
             uncertainties = np.hypot(across_m, sideways_m) / np.abs(facing).clip(0.1)
         points = start + rays * distances[:, None]
         return Hits(points, normals, rays, distances, uncertainties, source)
@@ -83,4 +83,4 @@ class Surface:
 def free_uncertainty_m(view: View, distances_m: Floats) -> Floats:
     """Return the standard deviation of points at known distances from the camera."""
     position_m = np.hypot(view.horizontal_sigma_m, view.vertical_sigma_m)
-    return np.asarray(np.hypot(position_m, view.attitude_sigma_rad * distances_m))
+    return np.asarray(np.hypot(position_m, view.ray_sigma_rad * distances_m))

@@ -1,5 +1,6 @@
 """Where a picture was taken from, and how well that is known."""
 
+import math
 from functools import cached_property
 
 from pydantic import Field
@@ -29,6 +30,13 @@ class View(Strict):
     attitude_sigma_rad: float
     pose_source: str
     range_m: float | None = Field(None, description="a rangefinder's, along the optical axis")
+
+    @property
+    def ray_sigma_rad(self) -> float:
+        """How far a ray may be out: by the attitude and, towards a corner, by the focal length."""
+        camera = self.camera
+        corner_rad = math.atan(math.hypot(camera.width, camera.height) / 2 / camera.fx)
+        return math.hypot(self.attitude_sigma_rad, camera.focal_sigma * corner_rad)
 
     @cached_property
     def local_from_camera(self) -> Pose:

@@ -38,8 +38,8 @@ class DetectorNode:
     def __init__(self, node: Node) -> None:
         self._settings = settings = declare_settings(node, DetectorSettings)
         self._pipeline = Pipeline(settings)
-        self._intake = Intake(settings, lambda frame: self._spool.keep(frame))  # noqa: PLW0108
         self._spool = open_spool(settings)
+        self._intake = Intake(settings, self._spool.keep, self._spool.keys())
         self._surface = Surface(settings.stand_off_m)
         self._counts: Counter[str] = Counter(recovered=len(self._spool))
         self._last: FrameRecord | None = None
@@ -168,6 +168,7 @@ class DetectorNode:
             raise self._crash[0]
         self._release(time.monotonic())
         self._sender.send()
+        self._sender.tell(self._intake.tracker.georeference.anchors())
         if self._discovery.due():
             self._inputs.refresh()
         if self._reports.due():
@@ -184,7 +185,7 @@ class DetectorNode:
         self._closing.set()
         self._queue.put(None)
         self._worker.join()
-        self._sender.send()
+        self._sender.tell(self._intake.tracker.georeference.anchors())
         close_spool(self._spool, self._settings)
 
 

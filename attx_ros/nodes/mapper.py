@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 from attx_ros.errors import AttxError
 from attx_ros.nodes.display import MapDisplay
 from attx_ros.nodes.health import ERROR, OK, WARN, Health
-from attx_ros.nodes.link import ACKNOWLEDGEMENTS, BACKLOG, LINK_QOS, RECORDS
+from attx_ros.nodes.link import ACKNOWLEDGEMENTS, LINK_QOS, NEWS, RECORDS, News
 from attx_ros.nodes.runtime import Every, declare_settings, run_node
 from attx_ros.record import FrameRecord
 from attx_ros.report.deliver import deliver
@@ -54,17 +54,20 @@ class MapperNode:
         self._display, self._health = MapDisplay(node, settings.map_frame), Health(node, "survey")
         self._acknowledgements = node.create_publisher(String, ACKNOWLEDGEMENTS, LINK_QOS)
         node.create_subscription(UInt8MultiArray, RECORDS, self._store, LINK_QOS)
-        node.create_subscription(String, BACKLOG, self._note_backlog, 20)
+        node.create_subscription(String, NEWS, self._hear, 20)
         node.create_service(Trigger, "~/export", self._on_export)
         self._reports, self._lock = Every(1), Lock()
         self._news, self._closing, self._crash = Event(), Event(), list[BaseException]()
         self._worker = Thread(target=self._work, daemon=True)
         self._worker.start()
 
-    def _note_backlog(self, message: String) -> None:
-        source, _, count = message.data.rpartition(" ")
-        if count.isdecimal():
-            self._backlog[source] = int(count)
+    def _hear(self, message: String) -> None:
+        try:
+            news = News.model_validate_json(message.data)
+            self._backlog[news.source] = news.backlog
+            self._survey.refine_anchors(news.anchors)
+        except (ValueError, sqlite3.Error) as error:
+            self._trouble = f"{NEWS}: {' '.join(str(error).split())}"
 
     def _store(self, message: UInt8MultiArray) -> None:
         self._last_record_s, packed = time.monotonic(), message.data.tobytes()
@@ -88,20 +91,21 @@ class MapperNode:
         self._news.set()
 
     def _work(self) -> None:
-        drawn, next_draw_s = -1, 0.0
+        drawn, next_draw_s = None, 0.0
         while not self._closing.is_set():
             try:
                 with self._lock:
                     self._mapper.update()
                     start_s = time.monotonic()
                     is_idle = start_s - self._last_record_s > _IDLE_S
-                    if drawn != self._mapper.last_frame and (is_idle or start_s > next_draw_s):
+                    state = self._mapper.last_frame, self._mapper.survey.anchors()
+                    if drawn != state and (is_idle or start_s > next_draw_s):
                         self._display.publish(self._mapper)
                         self._trouble = self._mapper.mismatch(final=True) or ""
                         # The first drawing also prepares the mesh, which later ones need not.
-                        rest_s = _REDRAW_REST * (time.monotonic() - start_s) * (drawn >= 0)
+                        rest_s = _REDRAW_REST * (time.monotonic() - start_s) * bool(drawn)
                         next_draw_s = time.monotonic() + max(_LEAST_REDRAW_S, rest_s)
-                        drawn = self._mapper.last_frame
+                        drawn = state
             except sqlite3.OperationalError as error:
                 self._trouble = f"{self._survey.path}: {error}"
             except BaseException as error:  # noqa: BLE001 - raised again on the executor's thread

@@ -28,6 +28,7 @@ class BagFlight:
         self.count = max(bag.counts[topic] for topic, role in self.roles.items() if role == "image")
         self.intake = Intake(self.settings)
         self.intake.tracker.expects_gimbal = "gimbal" in self.roles.values()
+        self.intake.tracker.rangefinder.named = bool(settings.range_topic)
         log.info("topics: %s", ", ".join(f"{topic} ({role})" for topic, role in self.roles.items()))
 
     def frames(self) -> Iterator[Frame]:

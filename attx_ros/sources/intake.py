@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,13 +57,17 @@ class Intake:
     """Turns a flight's messages into frames. `now_s` is the wall clock live, or a bag's own."""
 
     def __init__(
-        self, settings: FlightSettings, keep: Callable[[Frame], Frame] | None = None
+        self,
+        settings: FlightSettings,
+        keep: Callable[[Frame], Frame] | None = None,
+        known: Iterable[str] = (),
     ) -> None:
+        """`keep` may move each image to disk; images whose keys are `known` are dropped."""
         self.tracker = Tracker(settings)
         self.images = 0
         self._settings, self._keep = settings, keep
         self._waiting: deque[_Waiting] = deque()
-        self._seen: OrderedDict[object, None] = OrderedDict()
+        self._seen: OrderedDict[object, None] = OrderedDict.fromkeys(known)
         self._last_stamp_ns = 0
         self._first_s: float | None = None
 

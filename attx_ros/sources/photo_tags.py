@@ -16,6 +16,8 @@ from attx_ros.geometry.pose import Pose, enu_from_gimbal_angles
 from attx_ros.settings import PhotoSettings
 from attx_ros.vision.images import check_size, quarter_turns
 
+_UNITS_MM: dict[float | None, float] = {2: 25.4, 3: 10, 4: 1}
+_NOMINAL_FOCAL_SIGMA = 0.02
 _GDAL_METADATA, _XMP = 42112, 700
 _DIAGONAL_35MM = math.hypot(36, 24)
 # Standard deviations: horizontal and vertical in metres, and attitude in degrees.
@@ -101,12 +103,7 @@ class PhotoTags:
     def camera(self) -> Camera:
         """Return the lens: DJI's calibration if there is one, else an ideal lens."""
         width, height = self._full_size()
-        zoom = self._number("DigitalZoomRatio") or 1
-        if zoom > 1.001:
-            raise UnlocatedError(
-                f"a digital zoom of {zoom:g} leaves its focal length in doubt; "
-                "give solved poses or a calibration"
-            )
+        zoom = max(self._number("DigitalZoomRatio") or 1, 1)
         dewarp = _numbers(str(self._tags.get("DewarpData", "")).rpartition(";")[2])
         rational = _numbers(str(self._tags.get("DewarpDataK6", "")).rpartition(";")[2])
         equivalent_mm = self._number("FocalLengthIn35mmFilm") or 0
@@ -115,14 +112,30 @@ class PhotoTags:
         focal = (
             self._number("CalibratedFocalLength") or equivalent_mm * diagonal_px / _DIAGONAL_35MM
         )
+        if not focal and (unit_mm := _UNITS_MM.get(self._number("FocalPlaneResolutionUnit"))):
+            per_unit = self._number("FocalPlaneXResolution") or 0
+            focal = (self._number("FocalLength") or 0) * per_unit / unit_mm
+        # Makers differ on whether the focal length counts a digital zoom, so both are allowed for.
+        focal, focal_sigma = (
+            focal * math.sqrt(zoom),
+            math.hypot(_NOMINAL_FOCAL_SIGMA, math.log(zoom) / 2),
+        )
         fx, fy, cx, cy, *distortion = focal, focal, 0.0, 0.0
-        if len(dewarp) == 9 and not self._number("DewarpFlag"):
+        if len(dewarp) == 9 and zoom == 1 and not self._number("DewarpFlag"):
+            focal_sigma = 0
             fx, fy, cx, cy, *distortion = rational if len(rational) == 12 else dewarp
         if min(fx, fy) <= 0:
             raise UnlocatedError("its tags give no focal length; set calibration")
         cx, cy = (width - 1) / 2 + cx, (height - 1) / 2 + cy
         return Camera(
-            width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, distortion=tuple(distortion)
+            width=width,
+            height=height,
+            fx=fx,
+            fy=fy,
+            cx=cx,
+            cy=cy,
+            distortion=tuple(distortion),
+            focal_sigma=focal_sigma,
         )
 
     def _degrees(self, exif: str, *xmp: str) -> float | None:

@@ -112,4 +112,6 @@ def find_topics(settings: Flight, offered: Mapping[str, str]) -> Flight:
         found["pose_topic"] = "/tf" if "/tf" in offered else settings.pose_topic
     if settings.range_topic and offered.get(settings.range_topic) not in TYPES["range"]:
         raise AttxError(f"range_topic: {settings.range_topic} has no Range messages")
+    if not settings.range_topic and len(ranges := _candidates("range", offered)) == 1:
+        found["range_topic"] = ranges[0]
     return settings.model_copy(update=found)

@@ -1,12 +1,10 @@
 """Following a flight's telemetry, to say where the camera was at any stamp."""
 
 import math
-from bisect import bisect_left
 from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 from scipy.spatial.transform import Rotation
 
 from attx_ros.errors import UnlocatedError
@@ -18,6 +16,7 @@ from attx_ros.geometry.view import Anchor, View
 from attx_ros.settings import FlightSettings
 from attx_ros.sources import messages
 from attx_ros.sources.lens_history import LensHistory
+from attx_ros.sources.rangefinder import Rangefinder
 
 Role = Literal[
     "image", "camera_info", "pose", "attitude", "fix", "gimbal", "range", "tf", "tf_static"
@@ -25,7 +24,6 @@ Role = Literal[
 
 # psdk_ros2 sends its gimbal's angles once a second unless told otherwise.
 _GIMBAL_GAP_S = 1.5
-_RANGE_AGE_NS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Tracker:
         self._tf_stretches: dict[tuple[Stretch, ...], Stretch] = {}
         self._fixes: deque[Fix] = deque(maxlen=1000)
         self._last_fix_ns = 0
-        self._ranges: deque[tuple[int, float | None]] = deque(maxlen=10_000)
+        self.rangefinder = Rangefinder(settings.range_topic, self._tf)
         self._body_frame = settings.body_frame
         self._position_only = False
         self._mount = settings.camera_mount and Pose.of(settings.camera_mount)
@@ -110,11 +108,7 @@ class Tracker:
                 self._last_fix_ns = fix.stamp_ns
                 self._fixes.append(fix)
         elif role == "range":
-            stamp = messages.stamp_ns(message)
-            if self._ranges and self._ranges[-1][0] - stamp > 10**9:
-                self._ranges.clear()
-            if not self._ranges or stamp > self._ranges[-1][0]:
-                self._ranges.append((stamp, messages.read_range_m(message)))
+            self.rangefinder.add(message)
         else:
             for link in message.transforms:
                 sample = messages.read_transform(link)
@@ -175,14 +169,6 @@ class Tracker:
         slack_rad = self._gimbal.turn_around(body.stamp_ns) / 2
         return Pose(turn.as_matrix() @ FLU_FROM_OPTICAL, pose.translation), slack_rad
 
-    def _range_m(self, stamp_ns: int, *, patient: bool) -> float | None:
-        index = bisect_left(self._ranges, stamp_ns, key=lambda reading: reading[0])
-        if patient and self._settings.range_topic and index == len(self._ranges):
-            raise NotYetError(f"waiting for {self._settings.range_topic}")
-        around = [self._ranges[at] for at in (index - 1, index) if 0 <= at < len(self._ranges)]
-        near = [(s - stamp_ns, m) for s, m in around if m and abs(s - stamp_ns) <= _RANGE_AGE_NS]
-        return float(np.interp(0, [ns for ns, _ in near], [m for _, m in near])) if near else None
-
     def view(self, image_ns: int, size: tuple[int, int], frame_id: str, patience: Patience) -> View:
         """Return where an image was taken from, or raise why that is not known."""
         settings = self._settings
@@ -192,9 +178,8 @@ class Tracker:
         calibration = self.lenses.at(image_ns, patient=patience.calibration)
         camera = calibration.camera.resized(*size)
         body, stretch = self._body(stamp_ns)
-        pose, slack_rad = self._map_from_optical(
-            body, (frame_id or self.lenses.frame_id).lstrip("/")
-        )
+        frame_id = (frame_id or self.lenses.frame_id).lstrip("/")
+        pose, slack_rad = self._map_from_optical(body, frame_id)
 
         if settings.origin:
             anchor = Anchor(datum=f"origin {settings.origin}", origin=settings.origin)
@@ -214,5 +199,5 @@ class Tracker:
             vertical_sigma_m=vertical_m,
             attitude_sigma_rad=math.hypot(attitude_rad, slack_rad),
             pose_source=settings.pose_topic,
-            range_m=self._range_m(stamp_ns, patient=patience.calibration),
+            range_m=self.rangefinder.depth_m(stamp_ns, frame_id, patient=patience.calibration),
         )

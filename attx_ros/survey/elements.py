@@ -1,6 +1,5 @@
 """Named regions of the mesh, such as span 2 or pier 3."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, cast, get_args
 
@@ -14,7 +13,6 @@ from attx_ros.tables import read_table
 if TYPE_CHECKING:
     from attx_ros.geometry.mesh import Mesh
 
-log = logging.getLogger(__name__)
 
 MOST_ELEMENTS = 2000
 _CORNERS = [f"{axis}_{end}" for end in ("min", "max") for axis in "xyz"]
@@ -43,12 +41,20 @@ class Elements:
                 raise AttxError(
                     f"{row.where}: material is {material!r}, not reinforced or prestressed"
                 )
-            if not name or len(self._boxes) == MOST_ELEMENTS:
-                raise AttxError(
-                    f"{row.where}: needs a name, and the limit is {MOST_ELEMENTS} boxes"
-                )
+            if not name:
+                raise AttxError(f"{row.where}: the element has no name")
+            if len(self._boxes) == MOST_ELEMENTS:
+                raise AttxError(f"{path}: more than the limit of {MOST_ELEMENTS} boxes")
             self._boxes.append((name, np.sort(np.reshape(row.numbers(*_CORNERS), (2, 3)), 0)))
             self.materials[name] = cast("Material", material) or self.materials.get(name)
+
+        if mesh and self._boxes:
+            corners = mesh.to_file(mesh.vertices[:: 1 + len(mesh.vertices) // 100_000])
+            low, high = corners.min(0) - _SLACK_M, corners.max(0) + _SLACK_M
+            for name, box in self._boxes:
+                if (box[1] < low).any() or (box[0] > high).any():
+                    extent = f"{low.round(1).tolist()} to {high.round(1).tolist()}"
+                    raise AttxError(f"{path}: {name} is outside the mesh, which spans {extent}")
 
     def of(self, points: Floats, triangles: Ints | None = None) -> Ints:
         """Return the index in `materials` of each point in the mesh's frame, or -1."""

@@ -18,6 +18,7 @@ from attx_ros.vision.widths import POINT_SPACING_PX, is_measurable
 
 # Two views of one crack agree this well once their shift is taken out.
 _TOLERANCE_M = 0.004
+_WORST_SCALE_SIGMA = 0.15
 _SCALE_SIGMA = {"mesh": 0.02, "rangefinder": 0.1, "stand_off": np.nan}
 
 
@@ -91,7 +92,8 @@ def sight(traces: Sequence[Floats], look: Look, site: Site) -> Sighting | None:
     if keep.sum() < 2:
         return None
 
-    scale_sigma = np.full(len(rows), _SCALE_SIGMA[hits.source])
+    scale_sigma = np.full(len(rows), np.hypot(_SCALE_SIGMA[hits.source], view.camera.focal_sigma))
+    has_scale = scale_sigma < _WORST_SCALE_SIGMA
     if hits.source == "mesh" and not site.mesh_shares_poses:
         along_ray_m = np.hypot(view.horizontal_sigma_m, view.vertical_sigma_m * hits.rays[:, 2])
         scale_sigma = np.hypot(scale_sigma, (along_ray_m / hits.distances_m).clip(max=1))
@@ -111,7 +113,7 @@ def sight(traces: Sequence[Floats], look: Look, site: Site) -> Sighting | None:
         traces=labels[keep],
         joined=(joined & np.roll(keep, -1))[keep],
         points=hits.points[keep],
-        measurable=(is_measurable(width_px, sigma_px) & np.isfinite(scale_sigma))[keep],
+        measurable=(is_measurable(width_px, sigma_px) & has_scale)[keep],
         uncertainty_m=float(np.median(hits.uncertainties_m[keep])),
         **{name: column[keep].astype(np.float32) for name, column in columns.items()},
     )

@@ -160,6 +160,14 @@ class Survey:
             (anchor.datum, anchor.revision, anchor.model_dump_json()),
         )
 
+    def refine_anchors(self, anchors: Iterable[Anchor]) -> None:
+        """Take later estimates of the origins that stored frames use."""
+        used = {anchor.datum: anchor.revision for anchor in self.anchors()}
+        for anchor in anchors:
+            if anchor.revision > used.get(anchor.datum, anchor.revision):
+                with self._db:
+                    self._set_anchor(anchor)
+
     def anchors(self) -> list[Anchor]:
         """Return the latest estimate of each local frame, in order of first use."""
         rows = self._db.execute("SELECT anchor FROM anchors ORDER BY rowid")

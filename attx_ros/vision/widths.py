@@ -30,7 +30,7 @@ _LOG_PRIOR = (
 # Noise is texture of this grain plus a share that is white, and is taken at twice what is seen.
 _GRAIN_PX, _WHITE_SHARE, _NOISE_MARGIN = 4.0, 0.15, 2.0
 # Real edges are not quite the model's, however clean the picture.
-_MISFIT = 0.005
+_MISFIT = 0.01
 _KEPT_PAIRS = 60
 _SIGMA_FLOOR_PX, _SIGMA_FLOOR_SHARE = 0.08, 0.04
 _NARROWEST_PX, _WORST_SIGMA_PX = 1.1, 0.55
@@ -56,7 +56,7 @@ def _darkness(grey: Pixels, line: Floats, normals: Floats, step_px: float) -> Fl
     window, places = grey[low[1] : high[1], low[0] : high[0]], (places - low).astype(np.float32)
     profiles = np.vstack(
         [
-            cv2.remap(window, part, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            cv2.remap(window, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             for part in np.array_split(places, 1 + len(places) // 30_000)
         ]
     ).astype(np.float32)

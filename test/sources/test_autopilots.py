@@ -195,3 +195,64 @@ def test_a_named_topic_is_not_exchanged_for_another(attx, tmp_path):
     said = inspect(attx, tmp_path, mavros, "--pose-topic", "/vio/pose", status=1)
     assert "/vio/pose has no messages" in said
     assert "/mavros/local_position/pose" in said
+
+
+def test_a_fix_that_comes_only_after_the_last_picture_places_the_flight(attx, tmp_path):
+    def late(t):
+        yield from ((topic, message) for topic, message in mavros(t) if "global" not in topic)
+
+    times = np.arange(0, 9, 0.05)
+    timed = [(t, *pair) for t in times for pair in (late(t) if t < 8 else mavros(t))]
+    timed += [
+        (1, "/image/compressed", m.compressed(1, JPEG)),
+        (1, "/camera_info", m.camera_info(1, focal=FOCAL)),
+    ]
+    mesh = (
+        "--mesh",
+        write_obj(tmp_path / "ground.obj", *square()),
+        "--mesh-crs",
+        "ENU:49.1485,8.2146,210",
+    )
+    attx(
+        "inspect",
+        m.write_bag(tmp_path / "bag", timed),
+        "--out",
+        tmp_path / "out",
+        *mesh,
+        "--camera-mount",
+        0.2,
+        -0.05,
+        -0.1,
+        0,
+        0,
+        0,
+        1,
+    )
+    first = features(tmp_path / "out/candidates.geojson")[0]
+    assert metres_apart(first["geometry"]["coordinates"], true_place(1, 127.5, 127.5)) < 0.002
+
+
+@pytest.mark.parametrize(
+    ("parent", "source"), [("gimbal", "rangefinder"), ("base_link", "stand_off")]
+)
+def test_a_rangefinder_is_taken_by_type_only_if_it_looks_with_the_camera(
+    attx, tmp_path, parent, source
+):
+    timed = [(t, *pair) for t in TIMES for pair in tf(t)]
+    timed += [
+        (
+            t,
+            "/laser",
+            m.make("sensor_msgs/Range", m.header(t, "laser"), 1, 0.01, 0.1, 40.0, 3.0, 0.0),
+        )
+        for t in TIMES
+    ]
+    timed += [(0, "/tf_static", m.transform(0, parent, "laser", (0, 0, 0), (0, 0, 0, 1)))]
+    timed += [
+        (1, "/image/compressed", m.compressed(1, JPEG)),
+        (1, "/camera_info", m.camera_info(1, focal=FOCAL)),
+    ]
+    attx("inspect", m.write_bag(tmp_path / "bag", timed), "--out", tmp_path / "out")
+    assert {
+        f["properties"]["range_source"] for f in features(tmp_path / "out/candidates.geojson")
+    } == {source}

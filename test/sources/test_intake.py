@@ -120,6 +120,7 @@ def test_after_the_clock_jumps_back_the_new_poses_are_used():
         fixes([0, 0.1, 0.2], lambda _: 40) + fixes(np.arange(0.3, 8, 0.1)),
         fixes(np.arange(0, 2, 0.1)) + fixes(np.arange(2, 8, 0.1), lambda _: 9, sigma_m=15),
         fixes(np.arange(0, 2, 0.1)) + fixes(np.arange(2, 8, 0.1), lambda _: 9, status=-1),
+        fixes(np.arange(0, 1.5, 0.1)) + fixes(np.arange(1.5, 6, 0.1), lambda _: 9),
         fixes(np.arange(0, 5.5, 0.1)) + fixes(np.arange(5.5, 30, 0.1), lambda _: 9),
         fixes(np.arange(0, 3, 0.1), lambda _: 9, sigma_m=15) + fixes(np.arange(3, 8, 0.1)),
         [(0, "fix", m.fix(0, (0, 0, 0))), (0.1, "fix", m.fix(0.1, (8, 49, np.nan))), *fixes([0.2])],

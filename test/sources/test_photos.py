@@ -261,6 +261,10 @@ def test_a_pose_table_as_people_save_it(tmp_path, text):
         (CLEAN.replace("210.5", "high"), "line 2: z is 'high'"),
         (CLEAN.replace("210.5", "210,5"), "more cells than headings"),
         (CLEAN.replace("latitude,longitude", "y,x"), "set poses_crs"),
+        (
+            CLEAN.replace(",", ";").replace("49.5", "49,5").replace("210.5", "1.210"),
+            "decimal or thousands",
+        ),
         ("", "no heading line"),
     ],
 )
@@ -268,3 +272,11 @@ def test_a_doubtful_pose_table_is_refused(tmp_path, text, cause):
     (tmp_path / "poses.csv").write_text(text)
     with pytest.raises(AttxError, match=cause):
         read_solution(tmp_path / "poses.csv", Settings())
+
+
+def test_a_digital_zoom_gets_an_answer_that_allows_for_either_focal_length(attx, tmp_path):
+    photo = write_photo(tmp_path / "a.jpg", GREY, (0, 0, 10), focal=500, DigitalZoomRatio=4)
+    place, sigma_m = located(attx, photo, 399.5, 149.5, "--range", 10)
+    for focal in (500, 2000):
+        ray = np.array([200, 0, -focal]) / np.hypot(200, focal)
+        assert metres_apart(place, enu_to_geodetic(10 * ray + (0, 0, 10))) < 2 * sigma_m

@@ -223,3 +223,12 @@ def test_bad_settings_get_one_line(attx, flight, tmp_path, text, cause):
     assert cause in said
     assert "p.yaml" in said
     assert said.count("\n") == 1
+
+
+def test_another_card_at_the_same_path_is_another_flight(attx, wall, tmp_path):
+    attx("inspect", wall, "--out", tmp_path / "out")
+    write_photo(wall / "0.jpg", PIXELS, (3, 0, 5), focal=FOCAL)
+    attx("inspect", wall, "--out", tmp_path / "out")
+    for name in ("0.jpg", "a.jpg"):
+        write_photo(wall / name, PIXELS, (900, 0, 5), focal=FOCAL)
+    assert "another flight" in attx("inspect", wall, "--out", tmp_path / "out", status=1)
