@@ -4,6 +4,8 @@ import os
 
 __version__ = "0.1.0"
 
-# Both are read when their library is imported.
+# Each is read when its library is imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+# Frames run on threads of their own, which OpenBLAS's idle threads would spin against.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

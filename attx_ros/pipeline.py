@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import cv2
-import numpy as np
 
-from attx_ros.arrays import Pixels
+from attx_ros.arrays import Flags, Pixels
 from attx_ros.errors import ImageError
 from attx_ros.frame import Frame
 from attx_ros.parallel import ordered_map
@@ -25,6 +25,17 @@ def _overview(pixels: Pixels) -> bytes:
     shrink = -(-max(pixels.shape[:2]) // OVERVIEW_PX)
     size = [max(side // shrink, 1) for side in pixels.shape[1::-1]]
     return encode_jpeg(cv2.resize(pixels, size), 70)
+
+
+def _evidence(pixels: Pixels, flagged: Flags) -> dict[str, Any]:
+    """Return each tile's quality, and the flagged tiles in full detail."""
+    boxes = tile_boxes(pixels.shape[1], pixels.shape[0]).tolist()
+    crops = {
+        tile: encode_jpeg(pixels[y : y + height, x : x + width], 88)
+        for tile, (x, y, width, height) in enumerate(boxes)
+        if flagged[tile]
+    }
+    return {"quality": tile_quality(to_grey(pixels)), "crops": crops}
 
 
 class Pipeline:
@@ -57,8 +68,7 @@ class Pipeline:
         pixels = frame.pixels(colour=self.detector.colour)
         height, width = pixels.shape[:2]
         scores, traces = examine(self.detector, pixels, trace=self._trace)
-        flagged = scores >= self.detector.threshold
-        boxes = tile_boxes(width, height)
+        evidence = _evidence(pixels, scores >= self.detector.threshold) if self._trace else {}
         return FrameRecord(
             info=frame.info,
             model=self.model,
@@ -67,13 +77,7 @@ class Pipeline:
             height=height,
             scores=scores,
             traces=traces,
-            quality=tile_quality(to_grey(pixels)) if self._trace else np.empty((0, 3), np.float32),
             overview=_overview(pixels),
-            crops={
-                int(tile): encode_jpeg(pixels[y : y + rows, x : x + columns], 88)
-                for tile, (x, y, columns, rows) in zip(
-                    *np.nonzero(flagged), boxes[flagged], strict=True
-                )
-            },
+            **evidence,
             finished_ns=time.time_ns(),
         )

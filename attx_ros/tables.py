@@ -34,6 +34,8 @@ class Row:
     def _number(self, name: str) -> float:
         text = self.cells.get(name, "").replace("\N{MINUS SIGN}", "-")
         text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", text)
+        if "," in text and "." in text:
+            text = text.replace(min(",.", key=text.rindex), "")
         other_mark = r"\." if self.decimal_comma else ","
         if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}{other_mark}\d{{3}}", text):
             raise AttxError(f"{self.where}: {name} {text!r} could be a decimal or thousands")

@@ -56,6 +56,15 @@ def uavcrack(detector):
     )
 
 
+def uavcrack_30_px(detector):
+    """Without the tiles that a crack barely touches, as for UAV75."""
+    masks = find_images(shared_folder() / "data/uavcrack/masks")
+    touched = np.array(
+        [(read_image(path, colour=False) == 255).sum() >= LEAST_CRACK_PX for path in masks]
+    )
+    return tuple(values[touched] for values in uavcrack(detector))
+
+
 def brighton(detector):
     landscape = RECIPE.scenes.pictures["landscape"]
     paths = find_images(shared_folder() / landscape.images)
@@ -67,7 +76,7 @@ def brighton(detector):
 def sites(detectors):
     rows = []
     for name, detector in detectors.items():
-        for site in (slab_3, uav75, uavcrack, brighton):
+        for site in (slab_3, uav75, uavcrack, uavcrack_30_px, brighton):
             scores, cracked = site(detector)
             for point, threshold in detector.checkpoint.description.thresholds.items():
                 figures = Counts.of(scores >= threshold, cracked).figures().values()

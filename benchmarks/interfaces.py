@@ -58,7 +58,7 @@ def through_nodes(folder, count, trace):
             for name in ("detector", "mapper")
         ]
         wait_for(lambda: "no frames" in nodes[1].output())
-        processes.attx("replay", folder / "bag", "--rate", 14 if trace == "false" else 4).wait()
+        processes.attx("replay", folder / "bag", "--rate", 30 if trace == "false" else 8).wait()
         while stored(out) < count:
             time.sleep(0.5)
         processes.interrupt(*nodes)

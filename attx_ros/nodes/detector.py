@@ -104,11 +104,7 @@ class DetectorNode:
         quiet_s = time.monotonic() - self._last_image_s
         faults = [
             (ERROR, self._spool.disk_error and f"cannot spool: {self._spool.disk_error}"),
-            *(
-                (ERROR, obstacle)
-                for obstacle in self._inputs.obstacles.values()
-                if "/tf" not in obstacle
-            ),
+            *((ERROR, obstacle) for obstacle in self._inputs.obstacles.values()),
             (
                 WARN,
                 not self._intake.images

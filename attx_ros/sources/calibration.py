@@ -72,8 +72,8 @@ def read_calibration_file(path: Path, *, rectified: bool = False) -> Calibration
     content = read_yaml(path)
     try:
         info = SimpleNamespace(
-            width=content["image_width"],
-            height=content["image_height"],
+            width=int(content["image_width"]),
+            height=int(content["image_height"]),
             k=content["camera_matrix"]["data"],
             d=content["distortion_coefficients"]["data"],
             distortion_model=str(content.get("distortion_model", "plumb_bob")),

@@ -9,7 +9,6 @@ from functools import cache
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr
 
 from attx_ros.arrays import Flags, Floats, Ints, Pixels
@@ -19,6 +18,11 @@ _PIECE_PX = 36
 _MOST_PIECES = 24
 _OFFSETS = np.arange(-24.0, 25.0)
 _FLANK = 7
+_FLANK_MEANS = (
+    np.array([_OFFSETS[_FLANK] > _OFFSETS, _OFFSETS[-_FLANK - 1] < _OFFSETS], "f4").T / _FLANK
+)
+_BETWEEN_FLANKS = (0.5 + np.outer([-1, 1], _OFFSETS) / (len(_OFFSETS) - _FLANK)).astype("f4")
+_POINTS_AT_ONCE, _WINDOW_PX = 10_000, 32_000
 _WIDTHS = np.geomspace(0.7, 34, 90)
 _BLURS_PX = np.geomspace(0.45, 3.5, 30)
 _DEPTHS = np.geomspace(0.12, 1, 22)
@@ -43,28 +47,47 @@ def resampled(line: Floats, spacing: float) -> Floats:
     return np.column_stack([np.interp(places, along, column) for column in line.T])
 
 
+def _smoothed(rows: Floats, sigma: float) -> Floats:
+    """Blur each column along the line."""
+    size = (1, 2 * round(3 * sigma) + 1)
+    return np.asarray(
+        cv2.GaussianBlur(rows, size, 0, None, sigma, cv2.BORDER_REPLICATE), np.float32
+    )
+
+
 def _normals(line: Floats, smoothing: float) -> Floats:
-    du, dv = gaussian_filter1d(np.gradient(line, axis=0), smoothing, axis=0, mode="nearest").T
-    return np.asarray(np.column_stack([-dv, du]) / np.hypot(du, dv).clip(1e-6)[:, None])
+    steps = np.diff(line, axis=0)
+    along = _smoothed(np.vstack([steps[:1], steps]) + np.vstack([steps, steps[-1:]]), smoothing)
+    return np.asarray(
+        along[:, ::-1] * np.array([-1, 1], "f4") / (np.hypot(along[:, :1], along[:, 1:]) + 1e-6)
+    )
+
+
+def _profiles(grey: Pixels, line: Floats, normals: Floats, offsets_px: Floats) -> Floats:
+    """Sample the picture across each point of the line."""
+    parts = []
+    for start in range(0, len(line), _POINTS_AT_ONCE):
+        points, across = (
+            line[start : start + _POINTS_AT_ONCE],
+            normals[start : start + _POINTS_AT_ONCE],
+        )
+        # OpenCV can only sample pictures, and make pictures, of under 32,768 px a side.
+        corner = np.maximum(points.min(0) - offsets_px[-1] - 2, 0).astype(int)
+        u, v = (
+            (points[:, [axis]] - corner[axis]).astype("f4")
+            + across[:, [axis]] * offsets_px.astype("f4")
+            for axis in (0, 1)
+        )
+        window = grey[corner[1] :, corner[0] :][:_WINDOW_PX, :_WINDOW_PX]
+        parts.append(cv2.remap(window, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+    return np.vstack(parts, dtype=np.float32)
 
 
 def _darkness(grey: Pixels, line: Floats, normals: Floats, step_px: float) -> Floats:
     """Return the share of light lost at each offset across the line, against its two flanks."""
-    places = line[:, None] + normals[:, None] * (step_px * _OFFSETS)[:, None]
-    low = np.maximum(places.min((0, 1)).astype(int) - 3, 0)
-    high = np.maximum(places.max((0, 1)).astype(int) + 4, low + 1)
-    window, places = grey[low[1] : high[1], low[0] : high[0]], (places - low).astype(np.float32)
-    profiles = np.vstack(
-        [
-            cv2.remap(window, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            for part in np.array_split(places, 1 + len(places) // 30_000)
-        ]
-    ).astype(np.float32)
-    flanks = np.column_stack([profiles[:, :_FLANK].mean(1), profiles[:, -_FLANK:].mean(1)])
-    left, right = gaussian_filter1d(flanks, 4, axis=0, mode="nearest").T
-    slope = _OFFSETS / (2 * _OFFSETS[-1] - _FLANK + 1)
-    surround = (left + right)[:, None] / 2 + (right - left)[:, None] * slope
-    return np.asarray(1 - profiles / surround.clip(1), np.float32)
+    profiles = _profiles(grey, line, normals, step_px * _OFFSETS)
+    surround = _smoothed(profiles @ _FLANK_MEANS, 4) @ _BETWEEN_FLANKS
+    return np.asarray(1 - profiles / np.maximum(surround, 1))
 
 
 def _dip_width_px(grey: Pixels, line: Floats, most_px: float) -> float:
@@ -82,18 +105,18 @@ def _dip_width_px(grey: Pixels, line: Floats, most_px: float) -> float:
 
 def _centred(grey: Pixels, line: Floats, dip_px: float, step_px: float) -> Floats:
     """Slide each point across the line onto the middle of the dark band."""
+    points, spread = np.arange(len(line)), 0.3 * dip_px / step_px + 1e-3
     for reach_px in (2.5 + dip_px / 4, 1 + dip_px / 8):
-        normals = _normals(line, 2 + dip_px / 2)
-        spread = (1.5 + dip_px / 6, 0.3 * dip_px / step_px)
-        darkness = cv2.GaussianBlur(
-            _darkness(grey, line, normals, step_px), (0, 0), spread[1], None, spread[0]
+        normals, reach = _normals(line, 2 + dip_px / 2), int(reach_px / step_px)
+        margin = 1 + round(3 * spread)
+        offsets_px = step_px * np.arange(-reach - margin, reach + margin + 1)
+        light = cv2.GaussianBlur(
+            _profiles(grey, line, normals, offsets_px), (0, 0), spread, None, 1.5 + dip_px / 6
         )
-        within = np.abs(_OFFSETS) * step_px <= reach_px
-        peak = np.where(within, darkness, -np.inf).argmax(1).clip(1, len(_OFFSETS) - 2)
-        before, at, after = (darkness[np.arange(len(line)), peak + side] for side in (-1, 0, 1))
-        fraction = ((before - after) / (2 * np.minimum(before - 2 * at + after, -1e-6))).clip(-1, 1)
-        shift_px = gaussian_filter1d(step_px * (_OFFSETS[peak] + fraction), 1.5, mode="nearest")
-        line = line + normals * shift_px[:, None]
+        darkest = margin + light[:, margin:-margin].argmin(1)
+        before, at, after = (light[points, darkest + side] for side in (-1, 0, 1))
+        fraction = ((before - after) / (2 * np.maximum(before - 2 * at + after, 1e-4))).clip(-1, 1)
+        line = line + normals * _smoothed((offsets_px[darkest] + step_px * fraction)[:, None], 1.5)
     return line
 
 

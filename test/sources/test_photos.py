@@ -258,7 +258,7 @@ def test_a_pose_table_as_people_save_it(tmp_path, text):
     ("text", "cause"),
     [
         (CLEAN.replace("gimbal_", ""), "set poses_angles"),
-        (CLEAN.replace("210.5", "high"), "line 2: z is 'high'"),
+        (CLEAN.replace("210.5", "high"), "line 2: height is 'high'"),
         (CLEAN.replace("210.5", "210,5"), "more cells than headings"),
         (CLEAN.replace("latitude,longitude", "y,x"), "set poses_crs"),
         (

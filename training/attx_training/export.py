@@ -19,6 +19,8 @@ from attx_ros.vision.dense import DenseNetwork
 from attx_training.loop import Task
 from attx_training.recipe import Recipe
 
+# Each operating point aims at the best F-beta on the validation tiles.
+_BETAS: dict[OperatingPoint, float] = {"balanced": 1, "high_recall": 3, "high_precision": 0.4}
 _RANGE_BATCHES = 4
 
 
@@ -95,23 +97,18 @@ def make_checkpoint(task: Task, recipe: Recipe) -> Checkpoint:
     logits, cracked = task.validation()
     network = task.network.cpu()
     whole = _WithPixels(network).eval() if isinstance(network, DenseNetwork) else network
-    betas: dict[OperatingPoint, float] = {
-        "balanced": recipe.recall_weight,
-        "high_recall": 3,
-        "high_precision": 0.4,
-    }
     description = Description(
         name=recipe.name,
         architecture=recipe.architecture,
         calibration=fit_calibration(logits, cracked),
-        thresholds=dict.fromkeys(betas, 0.5),
+        thresholds=dict.fromkeys(_BETAS, 0.5),
         input_ranges=_input_ranges(task, whole),
     )
     scores = description.scores(logits)
     # For calibrated scores this threshold gives the best F-beta, and it is far steadier than the
     # peak of a noisy curve.
     thresholds = {
-        name: best_f_score(scores, cracked, beta) / (1 + beta**2) for name, beta in betas.items()
+        name: best_f_score(scores, cracked, beta) / (1 + beta**2) for name, beta in _BETAS.items()
     }
     weights = {
         name: (tensor.half() if tensor.ndim > 1 and tensor.shape[0] > 1 else tensor)

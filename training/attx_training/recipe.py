@@ -83,7 +83,6 @@ class Recipe(Strict):
     focal: Focal = Focal()
     scenes: Scenes | None = None
     schedule: Schedule
-    recall_weight: float = Field(1, gt=0, description="beta of the balanced operating point")
 
     @field_validator("degradations")
     @classmethod

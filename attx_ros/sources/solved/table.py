@@ -24,7 +24,7 @@ _COLUMNS = {
     "longitude": ("lon", "lng", "long", "gpslongitude"),
     "x": ("easting", "east"),
     "y": ("northing", "north"),
-    "z": ("altitude", "alt", "height", "elevation", "h", "absolutealtitude", "gpsaltitude"),
+    "height": ("z", "altitude", "alt", "elevation", "h", "absolutealtitude", "gpsaltitude"),
     **dict.fromkeys(("qx", "qy", "qz", "qw", "omega", "phi", "kappa", "yaw", "pitch", "roll"), ()),
     **{f"gimbal_{axis}": (f"gimbal{axis}degree",) for axis in ("yaw", "pitch", "roll")},
 }
@@ -82,7 +82,7 @@ def _omega_phi_kappa(row: Row) -> Floats:
 
 def read_pose_table(path: Path, settings: PhotoSettings, photos: Sequence[Path]) -> Solution:
     """Read a table of poses; attitudes count from the same north as the positions."""
-    rows = read_table(path, _COLUMNS, ["image", "z"])
+    rows = read_table(path, _COLUMNS, ["image", "height"])
     first = rows[0]
     attitude: Callable[[Row], Floats]
     if first.has("qx", "qy", "qz", "qw"):
@@ -104,14 +104,14 @@ def read_pose_table(path: Path, settings: PhotoSettings, photos: Sequence[Path])
     shots = []
     for row in rows:
         if geodetic:
-            place = np.array(row.numbers("latitude", "longitude", "z"))
+            place = np.array(row.numbers("latitude", "longitude", "height"))
             if abs(place[0]) > 90 or abs(place[1]) > 180:
                 raise AttxError(
                     f"{row.where}: {place[0]}, {place[1]} is not a latitude and longitude"
                 )
             pose = ecef_from_enu(place) @ Pose(attitude(row))
         else:
-            pose = Pose(attitude(row), np.array(row.numbers("x", "y", "z")))
+            pose = Pose(attitude(row), np.array(row.numbers("x", "y", "height")))
         shots.append(Shot(row.cells["image"], pose))
     side = path.with_suffix(".prj").is_file() and find_placement(path)
     return Solution("CSV", shots, Placement(ECEF if geodetic else side[0].crs if side else ""))

@@ -38,4 +38,3 @@ schedule:
   batch_size: 12
   rate: 0.006
   weight_decay: 0.05
-recall_weight: 1.3
