@@ -4,6 +4,7 @@ A figure counts as unseen only for a checkpoint whose recipe left that data out.
 """
 
 import argparse
+from copy import copy
 from functools import partial
 
 import cv2
@@ -16,6 +17,7 @@ from attx_ros.simulation.concrete import concrete
 from attx_ros.simulation.cracks import crack_path, darkened, draw_crack
 from attx_ros.vision.detector import Detector
 from attx_ros.vision.images import find_images, read_image
+from attx_ros.vision.torch_engine import TorchEngine
 from attx_training.degradations import DEGRADATIONS
 from attx_training.recipe import read_recipe
 from attx_training.splits import split_tiles
@@ -87,6 +89,24 @@ def sites(detectors):
     table([*header, "calibration error"], rows)
 
 
+def engines(detectors):
+    """The paper's split, which leaks, on the INT8 engine and on FP32 PyTorch."""
+    tiles, rows = split_tiles(read_recipe("attxnet"), shared_folder() / "data/sdnet2018").test, []
+    for name, detector in detectors.items():
+        reference = copy(detector)
+        reference.engine = TorchEngine(detector.checkpoint, "cpu")
+        for each in (detector, reference):
+            scores, cracked = score_tiles(each, tiles)
+            rows.append(
+                [
+                    name,
+                    each.engine.name,
+                    *Counts.of(scores >= each.threshold, cracked).figures().values(),
+                ]
+            )
+    table(["model", "engine", "tiles", "precision", "recall", "F1", "clear flagged"], rows)
+
+
 def degradations(detectors):
     """F1 on half of slab 3's photos, with one degradation applied to every tile."""
 
@@ -134,7 +154,7 @@ def widths(detectors):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sites, degradations, widths)}
+    parts = {part.__name__: part for part in (sites, engines, degradations, widths)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+")
     parser.add_argument("--only", choices=parts)

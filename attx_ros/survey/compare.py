@@ -58,7 +58,7 @@ def _best_shift(
     best: tuple[Floats, float, float] = np.zeros(3), 0.0, -np.inf
     for start in [
         np.zeros(3),
-        *(popular_shifts(shifts, pairs["i"], cell_m, 8) if len(pairs) else []),
+        *(popular_shifts(shifts, pairs["i"], cell_m, 8)[0] if len(pairs) else []),
     ]:
         shift, _ = settled_shift(probes, tree, start, 1.5 * cell_m)
         shift, distances = settled_shift(probes, tree, shift, max(_SAME_LINE_M, cell_m / 2))

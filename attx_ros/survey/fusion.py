@@ -152,7 +152,8 @@ class Fusion:
                 index: np.quantile(KDTree(np.vstack(kept[index].lines)).query(probes)[0], 0.8)
                 for index in spheres.touching(centre, radius_m + self._radius_m)[:_TRIED_FRAMES]
                 # A frame that shows both shows that they are two.
-                if set(crack.frames).isdisjoint(kept[index].frames)
+                if crack.length_m < self._radius_m
+                and set(crack.frames).isdisjoint(kept[index].frames)
                 and np.dot(crack.normal, kept[index].normal) > SAME_FACE
             }
             host = min(apart_m, key=apart_m.__getitem__, default=None)

@@ -17,6 +17,7 @@ from attx_ros.survey.sightings import Sighting
 SAME_FACE = -0.3
 _PARALLEL = 0.8
 _PROBES, _TARGETS, _CHECKED, _STARTS = 80, 600, 240, 4
+_POPULAR, _DOUBT_M = 80, 0.02
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,17 @@ def thinned(indices: Ints, most: int) -> Ints:
     return indices[:: max(1, -(-len(indices) // most))]
 
 
-def popular_shifts(shifts: Floats, voters: Ints, cell_m: float, count: int) -> list[Floats]:
-    """Return the shifts that most voters propose, each counted once to a cell."""
+def popular_shifts(shifts: Floats, voters: Ints, cell_m: float, count: int) -> tuple[Floats, Ints]:
+    """Return the shifts that most voters propose, each counted once to a cell, and their votes."""
     cells = np.round(shifts / cell_m).astype(np.int64)
     cells -= cells.min(0)
     keys = np.ravel_multi_index(tuple(cells.T), tuple(cells.max(0) + 1))
+    cell_of = np.unique(keys, return_inverse=True)[1]
     voter_count = int(voters.max()) + 1
-    distinct, votes = np.unique(
-        np.unique(keys * voter_count + voters) // voter_count, return_counts=True
-    )
-    return [
-        shifts[keys == key].mean(0) for key in distinct[np.argsort(-votes, kind="stable")[:count]]
-    ]
+    votes = np.bincount(np.unique(cell_of * voter_count + voters) // voter_count)
+    best = np.argsort(-votes, kind="stable")[:count]
+    sums = np.column_stack([np.bincount(cell_of, axis) for axis in shifts.T])
+    return (sums / np.bincount(cell_of)[:, None])[best], votes[best]
 
 
 def settled_shift(
@@ -59,53 +59,75 @@ def settled_shift(
     return shift, tree.query(points + shift, distance_upper_bound=reach_m)[0]
 
 
-def _proposals(first: Sighting, second: Sighting, radius_m: float, cell_m: float) -> list[Floats]:
+def _lengths_in_view(sighting: Sighting, shifts: Floats, other: Sighting) -> Floats:
+    """Return how much of a sighting each shift would bring into the other's picture."""
+    moved = (
+        sighting.points[thinned(np.arange(len(sighting.points)), _PROBES // 2)] + shifts[:, None]
+    )
+    inside = other.look.view.camera.contains(other.look.pixels_of(moved.reshape(-1, 3)))
+    return np.asarray(inside.reshape(len(shifts), -1).mean(1) * sighting.length_m)
+
+
+def _merits(shared_m: Floats, expected_m: Floats, shifts: Floats, radius_m: float) -> Floats:
+    """Judge shifts by the share of what should match that does.
+
+    The length alone would slide two views of a straight crack along it until they coincide.
+    """
+    share = shared_m / (np.maximum(expected_m.mean(0), shared_m) + _DOUBT_M)
+    return np.asarray(share - 0.4 * dot(shifts, shifts) / radius_m**2)
+
+
+def _expected_m(first: Sighting, second: Sighting, shifts: Floats) -> Floats:
+    return np.array(
+        [_lengths_in_view(first, shifts, second), _lengths_in_view(second, -shifts, first)]
+    )
+
+
+def _proposals(first: Sighting, second: Sighting, radius_m: float, cell_m: float) -> Floats:
     spread = thinned(np.arange(len(first.points)), 4 * _PROBES)
     near = np.isfinite(second.tree.query(first.points[spread], distance_upper_bound=radius_m)[0])
-    probes, targets = (
-        thinned(spread[near], _PROBES),
-        thinned(np.arange(0, len(second.points), 2), _TARGETS),
-    )
+    probes = thinned(spread[near], _PROBES)
+    targets = thinned(np.arange(0, len(second.points), 2), _TARGETS)
     shifts = second.points[targets] - first.points[probes, None]
     alike = (
         (dot(shifts, shifts) < radius_m**2)
         & (np.abs(first.tangents[probes] @ second.tangents[targets].T) > _PARALLEL)
         & (first.normals[probes] @ second.normals[targets].T > SAME_FACE)
     )
-    return popular_shifts(shifts[alike], alike.nonzero()[0], cell_m, _STARTS) if alike.any() else []
-
-
-def _length_in_view(sighting: Sighting, shift: Floats, other: Sighting) -> float:
-    spread = thinned(np.arange(len(sighting.points)), _PROBES)
-    inside = other.look.view.camera.contains(other.look.pixels_of(sighting.points[spread] + shift))
-    return float(inside.mean()) * len(sighting.points) * sighting.step_m
+    if not alike.any():
+        return np.empty((0, 3))
+    popular, votes = popular_shifts(shifts[alike], alike.nonzero()[0], cell_m, _POPULAR)
+    shared_m = votes / len(probes) * near.mean() * first.length_m
+    merits = _merits(shared_m, _expected_m(first, second, popular), popular, radius_m)
+    return np.asarray(popular[np.argsort(-merits, kind="stable")[:_STARTS]])
 
 
 def match(first: Sighting, second: Sighting, radius_m: float) -> Match | None:
     """Return how two sightings fit together, if they share enough line to be sure."""
     tolerance_m = max(first.tolerance_m, second.tolerance_m)
     checked = first.points[thinned(np.arange(len(first.points)), _CHECKED)]
-    best_merit, best = -np.inf, None
-    for start in _proposals(first, second, radius_m, 2 * tolerance_m):
-        shift, distances = settled_shift(checked, second.tree, start, 1.5 * tolerance_m)
-        shared_m = (
-            np.exp(-((distances / tolerance_m) ** 2)).mean() * len(first.points) * first.step_m
-        )
-        # A long shift needs more line to vouch for it than a short one.
-        if shared_m < 2 * tolerance_m + 0.4 * np.linalg.norm(shift):
-            continue
-        expected_m = _length_in_view(first, shift, second), _length_in_view(second, -shift, first)
-        merit = shared_m - 0.3 * (np.mean(expected_m) - shared_m) - 0.2 * np.linalg.norm(shift)
-        if shared_m > 0.45 * min(expected_m) and merit > best_merit:
-            best_merit, best = merit, (shift, float(shared_m))
-    if best is None:
+    starts = _proposals(first, second, radius_m, 2 * tolerance_m)
+    if not len(starts):
+        return None
+    settled = [settled_shift(checked, second.tree, start, 1.5 * tolerance_m) for start in starts]
+    shifts, distances = map(np.array, zip(*settled, strict=True))
+    shared_m = np.exp(-((distances / tolerance_m) ** 2)).mean(1) * first.length_m
+    expected_m = _expected_m(first, second, shifts)
+    # A long shift needs more line to vouch for it than a short one.
+    needed_m = np.maximum(
+        2 * tolerance_m + 0.4 * np.linalg.norm(shifts, axis=1), 0.45 * expected_m.min(0)
+    )
+    best = np.where(
+        shared_m > needed_m, _merits(shared_m, expected_m, shifts, radius_m), -np.inf
+    ).argmax()
+    if shared_m[best] <= needed_m[best]:
         return None
     distances, nearest = second.tree.query(
-        first.points + best[0], distance_upper_bound=1.5 * tolerance_m
+        first.points + shifts[best], distance_upper_bound=1.5 * tolerance_m
     )
     close = np.flatnonzero(np.isfinite(distances))
     close = close[dot(first.normals[close], second.normals[nearest[close]]) > SAME_FACE]
     pairs = set(
         zip(first.traces[close].tolist(), second.traces[nearest[close]].tolist(), strict=True)
     )
-    return Match(*best, sorted(pairs))
+    return Match(shifts[best], float(shared_m[best]), sorted(pairs))

@@ -52,6 +52,11 @@ class Sighting:
         return float(np.median(self.mm_per_px)) * POINT_SPACING_PX / 1000
 
     @property
+    def length_m(self) -> float:
+        """About how long all its lines are."""
+        return len(self.points) * self.step_m
+
+    @property
     def tolerance_m(self) -> float:
         """How near another view's line must be to be the same line."""
         return max(_TOLERANCE_M, 1.5 * self.step_m)

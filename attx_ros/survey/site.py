@@ -55,7 +55,9 @@ class Site:
         if anchor.origin is None or self.origin is None:
             return Pose() if self._is_local else None
         pose = ecef_from_enu(self.origin).inverse() @ ecef_from_enu(anchor.origin)
-        return Pose() if np.linalg.norm(pose.translation) < _ONE_FRAME_M else pose
+        # Two estimates of one origin, as after the detector restarts, differ a little.
+        is_same = anchor.revision and np.linalg.norm(pose.translation) < _ONE_FRAME_M
+        return Pose() if is_same else pose
 
     def place(self, view: View) -> tuple[View, Pose]:
         """Return the view, with the uncertainty that it has here, and `map_from_camera`."""

@@ -1,6 +1,7 @@
 """Finding, decoding and encoding pictures. A damaged picture is an error, never a blank."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from attx_ros.errors import AttxError, ImageError
 MAX_PIXELS = 250_000_000
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
 _JPEG_START = b"\xff\xd8"
+# Many USB cameras pad a sound picture with a few bytes before its end marker.
+_PADDING = re.compile(r"\b1?\d extraneous bytes before marker 0xd9")
 
 # check_size applies this package's own limit.
 Image.MAX_IMAGE_PIXELS = None
@@ -73,11 +76,14 @@ def decode(data: bytes | memoryview, *, colour: bool, upright: bool = False) -> 
 def _decode(data: bytes | memoryview, *, colour: bool) -> Pixels:
     picture_size(data)
     if data[:2] == _JPEG_START:
+        space = "RGB" if colour else "GRAY"
         try:
             # Unlike OpenCV, this refuses damage in mid-file instead of filling in grey.
-            pixels: Pixels = simplejpeg.decode_jpeg(data, "RGB" if colour else "GRAY", strict=True)
+            pixels: Pixels = simplejpeg.decode_jpeg(data, space, strict=True)
         except ValueError as error:
-            raise ImageError(f"damaged JPEG: {error}") from error
+            if not _PADDING.search(str(error)):
+                raise ImageError(f"damaged JPEG: {error}") from error
+            pixels = simplejpeg.decode_jpeg(data, space, strict=False)
         return pixels if colour else pixels[..., 0]
     mode = cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE
     flags = mode | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION

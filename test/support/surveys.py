@@ -23,10 +23,10 @@ CAMERA = Camera(
 OVERVIEW = cv2.imencode(".jpg", np.full((56, 72), 170, np.uint8))[1].tobytes()
 
 
-def line(start_m, end_m, seed=0):
+def line(start_m, end_m, seed=0, roughness=0.11):
     """A rough line on the plane z = 0, in metres."""
     ends = (np.array(end, float) * 5000 for end in (start_m, end_m))
-    return resampled(crack_path(*ends, 0.11, np.random.default_rng(seed)), 6) / 5000
+    return resampled(crack_path(*ends, roughness, np.random.default_rng(seed)), 6) / 5000
 
 
 def record(

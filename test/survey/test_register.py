@@ -30,6 +30,19 @@ def test_long_short_and_neighbouring_cracks_each_appear_once(tmp_path, seed):
     assert [crack.widths.median for crack in found] == pytest.approx([0.8] * 3, abs=0.03)
 
 
+@pytest.mark.parametrize("noise_m", [0, 0.033])
+@pytest.mark.parametrize("roughness", [0, 0.02])
+def test_straight_parallel_cracks_neither_shrink_nor_merge(tmp_path, roughness, noise_m):
+    lines = [
+        line((0.5, 0.1), (1, 0.12), 1, roughness),
+        line((-0.2, -0.1), (2, -0.05), 2, roughness),
+    ]
+    found = cracks(build(tmp_path, sweep(lines, noise_m=noise_m)))
+    assert [crack.length_m for crack in found] == pytest.approx(
+        [*map(length, lines)], rel=0.02 + 3 * noise_m
+    )
+
+
 def test_opposite_faces_of_a_thin_wall_stay_apart(tmp_path):
     (top, faces), (bottom, _) = square(4), square(4, -0.003)
     wall = np.vstack([top, bottom]), [*faces, *(np.array(faces) + 4)]

@@ -166,3 +166,9 @@ def test_detect_writes_tiles_and_masks_and_names_bad_files(attx, tmp_path):
     assert mask.shape == pixels.shape
     assert mask[*path.round().astype(int).clip(0, 799).T[::-1]].astype(bool).mean() > 0.9
     assert np.count_nonzero(mask) < 800 * 8
+
+
+def test_a_webcams_padding_is_not_damage():
+    data = encode_jpeg(cracked((64, 64), (0, 0), (60, 60))[0], 90)
+    padded = data[:-2] + bytes(12) + data[-2:]
+    assert np.array_equal(decode(padded, colour=False), decode(data, colour=False))
