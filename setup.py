@@ -64,7 +64,7 @@ setup(
         "ruamel.yaml>=0.18",
         "safetensors>=0.4",
         "scikit-image>=0.22",
-        "scipy>=1.11",
+        "scipy>=1.12",
         "shapely>=2.0",
         "simplejpeg>=1.8",
         "tqdm>=4.66",

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
 from attx_ros.evaluation.flight import score_flight
-from attx_ros.inspection import inspect
+from attx_ros.jobs.inspect import inspect
 from attx_ros.metrics import precision_recall
 from attx_ros.report.deliver import deliver
 from attx_ros.settings import MapSettings, load_settings

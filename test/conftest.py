@@ -42,7 +42,7 @@ def flight(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def finished_survey(flight, tmp_path_factory):
-    from attx_ros.inspection import inspect
+    from attx_ros.jobs.inspect import inspect
     from attx_ros.settings import load_settings
 
     folder = tmp_path_factory.mktemp("survey")

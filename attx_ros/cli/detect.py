@@ -21,6 +21,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> list[str]:
     """Return the pictures that failed."""
-    from attx_ros.detection import detect
+    from attx_ros.jobs.detect import detect
 
     return detect(options.paths, options.out, read_settings(options), masks=options.masks)

@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> list[str]:
     """Print the findings, and fail if any is a problem."""
-    from attx_ros.doctor import check_input
+    from attx_ros.jobs.doctor import check_input
 
     settings = read_settings(options)
     if options.input:

@@ -20,6 +20,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> list[str]:
     """Return the faults in the input."""
-    from attx_ros.inspection import inspect
+    from attx_ros.jobs.inspect import inspect
 
     return inspect(options.input, options.out, read_settings(options))

@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Print the place as JSON."""
-    from attx_ros.location import locate
+    from attx_ros.jobs.locate import locate
 
     print(
         json.dumps(

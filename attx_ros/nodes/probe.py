@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from attx_ros.doctor import Finding, check_frames
 from attx_ros.errors import AttxError
+from attx_ros.jobs.doctor import Finding, check_frames
 from attx_ros.nodes.inputs import LOSSY_REMEDY, Inputs
 from attx_ros.nodes.runtime import running, spin
 from attx_ros.settings import Settings

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from attx_ros.arrays import Floats
+from attx_ros.arrays import Floats, Ints
 from attx_ros.errors import AttxError
 from attx_ros.files import replacing
 from attx_ros.record import FrameRecord
@@ -17,7 +17,7 @@ from attx_ros.vision.tiling import TILE_PX
 _LEAST_POINTS = 4
 
 
-def _points_by_tile(lines: list[Floats], record: FrameRecord) -> np.typing.NDArray[np.intp]:
+def _points_by_tile(lines: list[Floats], record: FrameRecord) -> Ints:
     column, row = (
         (np.vstack([np.empty((0, 2)), *(line[:, :2] for line in lines)]) // TILE_PX).astype(int).T
     )

@@ -55,16 +55,15 @@ class Mapper:
     def __init__(
         self, survey: Survey, settings: MapSettings, mesh: "Mesh | None", *, new_mesh: bool = False
     ) -> None:
-        """Refuse a mesh other than the survey's, unless `new_mesh` says that it is meant."""
+        """Refuse to take candidates off the survey's mesh, unless `new_mesh` says to."""
         self.survey, self.settings, self.mesh = survey, settings, mesh
         self._elements = Elements(settings.elements, mesh)
         known, digest = survey.note("mesh"), mesh and mesh.digest
         if known not in {None, digest}:
-            if not new_mesh and survey.frame_count():
+            if not new_mesh and survey.outcomes()["mesh"]:
                 raise AttxError(
-                    f"{survey.folder}: was mapped onto another mesh, or one placed "
-                    "elsewhere; choose "
-                    f"another out, or project it again with attx inspect {survey.folder}"
+                    f"{survey.folder}: was mapped onto another mesh, or one placed elsewhere; "
+                    f"choose another out, or project it again with attx inspect {survey.folder}"
                 )
             survey.set_note("alignment", None)
         survey.set_note("mesh", digest)

@@ -232,3 +232,18 @@ def test_another_card_at_the_same_path_is_another_flight(attx, wall, tmp_path):
     for name in ("0.jpg", "a.jpg"):
         write_photo(wall / name, PIXELS, (900, 0, 5), focal=FOCAL)
     assert "another flight" in attx("inspect", wall, "--out", tmp_path / "out", status=1)
+
+
+def test_mended_settings_take_effect_on_frames_already_stored(attx, survey, flight):
+    job, before = (
+        ("inspect", flight / "bag", "--out", survey, "--params", flight / "params.yaml"),
+        features(survey / "candidates.geojson"),
+    )
+    assert "no frame could be located" in attx(*job, "--time-offset-s", 500, status=1)
+    attx(*job)
+    assert features(survey / "candidates.geojson") == before
+
+
+def test_the_survey_may_hold_the_photos_folder(attx, wall, tmp_path):
+    attx("inspect", wall, "--out", tmp_path)
+    assert len(rows(tmp_path / "frames.csv")) == 1

@@ -1,0 +1,105 @@
+"""`attx inspect`: a bag, photos, a spool or a stored survey, through to the report."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+from attx_ros.errors import AttxError
+from attx_ros.frame import Frame, frame_key
+from attx_ros.jobs.finish import digest_of, finish
+from attx_ros.jobs.inputs import Input, open_input
+from attx_ros.jobs.reproject import reproject
+from attx_ros.pipeline import Pipeline
+from attx_ros.settings import FlightSettings, PhotoSettings, Settings
+from attx_ros.spool import is_spool
+from attx_ros.survey.mapper import Mapper, load_mesh
+from attx_ros.survey.store import Survey, is_survey
+from attx_ros.vision.images import find_images
+
+log = logging.getLogger(__name__)
+
+_FRAMES_BEFORE_MESH_CHECK = 20
+
+
+def _shares_a_photo(source: Path, survey: Survey) -> bool:
+    for frame in survey.frames():
+        if frame["status"] != "failed" and (path := source / frame["name"]).is_file():
+            return bool(frame_key("photo", frame["stamp_ns"], path.read_bytes()) == frame["key"])
+    return False
+
+
+def _unfinished(frames: Iterable[Frame], source: Path, survey: Survey) -> Iterator[Frame]:
+    """Skip stored frames, and refuse another flight than the one in the survey."""
+    stored, frames = {frame["key"] for frame in survey.frames()}, iter(frames)
+    first = list(islice(frames, 1))
+    has_work = survey.frame_count() > survey.statuses()["failed"]
+    # Photos may be added to their folder, and a spool is the rest of its own flight.
+    is_same = is_spool(source) or any(frame.info.key in stored for frame in first)
+    if has_work and not (is_same or _shares_a_photo(source, survey)):
+        raise AttxError(
+            f"{survey.folder}: holds another flight than {source}; choose another --out"
+        )
+    if not is_spool(source):
+        survey.set_note("input", str(source.resolve()))
+    return (frame for frame in chain(first, frames) if frame.info.key not in stored)
+
+
+def _locating_settings(settings: Settings) -> dict[str, object]:
+    names = {*FlightSettings.model_fields, *PhotoSettings.model_fields}
+    files = {
+        name: digest_of(path) or path.name
+        for name in names
+        if isinstance(path := getattr(settings, name), Path)
+    }
+    return settings.model_dump(mode="json", include=names, exclude_defaults=True) | dict(
+        sorted(files.items())
+    )
+
+
+def _locate_again(given: Input, survey: Survey) -> None:
+    """Give stored frames the poses that new settings give them; their scores stand."""
+    log.info(
+        "%s: the settings for poses have changed, so its frames are located again", survey.folder
+    )
+    found = {frame.info.key: frame.info for frame in given.frames}
+    infos = {n: found.get(r.info.key, r.info) for n, r in survey.records() if not r.info.failed}
+    survey.set_views({frame: info.view or info.unlocated for frame, info in infos.items()})
+
+
+def inspect(source: Path, out: Path, settings: Settings) -> list[str]:
+    """Build, or carry on building, a survey in `out`. Returns a line for each bad input."""
+    if not source.exists():
+        raise AttxError(f"{source}: no such file or folder")
+    if is_survey(source) and (source.resolve() != out.resolve() or not find_images(source)):
+        return reproject(source, out, settings)
+    with ExitStack() as stack:
+        given = open_input(source, out, settings, stack)
+        mesh, pipeline = load_mesh(given.settings), Pipeline(settings)
+        survey = stack.enter_context(Survey(out, create=True, durable=False))
+        survey.claim_model(pipeline.model)
+        unfinished = _unfinished(given.frames, source, survey)
+        mapper = Mapper(survey, given.settings, mesh)
+        if is_spool(source):
+            survey.set_note("backlog", None)
+        elif survey.note("locating") != (locating := _locating_settings(settings)):
+            if survey.frame_count():
+                _locate_again(open_input(source, out, settings, stack), survey)
+                mapper.start_over()
+            survey.set_note("locating", locating)
+        records = chain(given.records, pipeline.run(unfinished))
+        progress = tqdm(
+            records, total=given.count, initial=survey.frame_count(), unit="frame", disable=None
+        )
+        for done, record in enumerate(progress, 1):
+            survey.add(record)
+            mapper.update()
+            if done == _FRAMES_BEFORE_MESH_CHECK and (apart := mapper.mismatch(final=False)):
+                raise AttxError(apart)
+        survey.refine_anchors(given.anchors())
+        survey.set_note("remarks", given.remarks)
+        survey.set_note("damage", given.faults[:100])
+        return given.faults + finish(mapper)
