@@ -134,11 +134,16 @@ def fusion(folder):
     table(names, [[sum(each[name] for each in figures) for name in names]])
 
 
+def is_false(tiles, labels):
+    return (tiles & (labels == 1)).sum() < 0.3 * (tiles & (labels >= 0)).sum()
+
+
 def false_alarms(folder):
     """A noisy flight over SDNET2018 photos, against their tile labels.
 
     After fusion a tile is flagged if a listed crack's trace crosses it. The single-frame threshold
-    is then set for the same recall. An entry is false if under 30% of its tiles are cracked.
+    is then set for the same recall. A register entry, or a group of touching tiles in one
+    frame, is false if under 30% of its tiles are cracked.
     """
     survey, truth = surveyed(
         folder, Scenario(length_m=4.4, seed=5, sdnet=shared_folder() / "data/sdnet2018", **NOISE)
@@ -155,21 +160,24 @@ def false_alarms(folder):
             column, row = (records[frame].traces[trace][:, :2] // 256).astype(int).T
             crossed[frame - 1, 18 * row + column] = True
         fused |= crossed
-        false_entries += (crossed & (labels == 1)).sum() < 0.3 * (crossed & (labels >= 0)).sum()
+        false_entries += is_false(crossed, labels)
     thresholds, _, recalls = precision_recall(scores[labels >= 0], labels[labels >= 0] == 1)
     recall = fused[labels == 1].mean()
     single = scores >= thresholds[np.searchsorted(recalls, recall)]
     at_default = np.mean(scores[labels == 1] >= records[1].threshold)
-    header = [
-        "tile recall, single frames",
-        "fused",
-        "false tiles at that recall, single frames",
-        "fused",
-        "false register entries",
-    ]
+    false_groups = 0
+    for flagged, truths in zip(single, labels, strict=True):
+        count, groups = cv2.connectedComponents(flagged.reshape(14, 18).astype(np.uint8))
+        false_groups += sum(is_false(groups.ravel() == group, truths) for group in range(1, count))
+    print(
+        f"Tile recall: {at_default:.3f} in single frames at the default threshold, {recall:.3f} fused."
+    )
     table(
-        header,
-        [[at_default, recall, single[labels == 0].sum(), fused[labels == 0].sum(), false_entries]],
+        ["false alarms at the fused recall", "single frames", "fused"],
+        [
+            ["things to dismiss", false_groups, false_entries],
+            ["tiles", single[labels == 0].sum(), fused[labels == 0].sum()],
+        ],
     )
 
 

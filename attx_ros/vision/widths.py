@@ -37,7 +37,7 @@ _GRAIN_PX, _WHITE_SHARE, _NOISE_MARGIN = 4.0, 0.15, 2.0
 _MISFIT = 0.01
 _KEPT_PAIRS = 60
 _SIGMA_FLOOR_PX, _SIGMA_FLOOR_SHARE = 0.08, 0.04
-_NARROWEST_PX, _WORST_SIGMA_PX = 1.1, 0.55
+_NARROWEST_PX, _WORST_SIGMA_SHARE = 1.1, 0.26
 
 
 def resampled(line: Floats, spacing: float) -> Floats:
@@ -194,5 +194,5 @@ def measure_trace(grey: Pixels, centreline: Floats) -> Floats:
 
 def is_measurable(width_px: Floats, sigma_px: Floats) -> Flags:
     """Tell which widths the picture supports."""
-    sharp = sigma_px <= np.maximum(_WORST_SIGMA_PX, 0.25 * width_px)
+    sharp = sigma_px <= _WORST_SIGMA_SHARE * width_px
     return np.asarray(sharp & (width_px >= _NARROWEST_PX))

@@ -131,7 +131,7 @@ def test_the_dense_recipe_runs_from_a_checkpoint(attx, shared, tmp_path):
         (tmp_path / "D" / path.parent.name / path.name).symlink_to(path)
     (tmp_path / "slabs.csv").write_text("photo,slab\n7001,1\n7002,1\n")
     (tmp_path / "r.yaml").write_text(
-        "name: tuned\narchitecture: {kind: dense}\nstart_from: dense\n"
+        "name: tuned\narchitecture: {kind: dense}\nstart_from: dense\nstart_share: 0.5\n"
         "split: {by: slab, test_slabs: [], validation_photos: [7002]}\n"
         "scenes: {steps_per_epoch: 3, tiles_share: 1, drawn_share: 1}\n"
         "schedule: "
@@ -143,3 +143,6 @@ def test_the_dense_recipe_runs_from_a_checkpoint(attx, shared, tmp_path):
     )
     assert 0 < np.abs(after - before).max() < 0.01
     assert json.loads(attx("evaluate", tmp_path / "D", "--model", tmp_path / "run"))["f1"] > 0.5
+    cv2.imwrite(str(tmp_path / "a.png"), cracked((256, 256), (0, 99), (256, 150))[0])
+    attx("detect", tmp_path / "a.png", "--out", tmp_path, "--masks", "--model", tmp_path / "run")
+    assert np.count_nonzero(cv2.imread(str(tmp_path / "masks/a.png"), 0)) > 500

@@ -90,6 +90,28 @@ def _deferred_interrupt() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
+def blend_with_start(task: Task, start: dict[str, Tensor], share: float, run: Path) -> None:
+    """Average the last epoch's weights with the starting ones, which forgets less of them."""
+    device = next(task.network.parameters()).device
+    last = torch.load(run / "last.pt", map_location=device, weights_only=True)["network"]
+    task.network.load_state_dict(
+        {
+            name: w.lerp(start[name], share) if w.is_floating_point() else w
+            for name, w in last.items()
+        }
+    )
+    # Statistics are gathered afresh through the loss, which reaches every head.
+    for layer in task.network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.reset_running_stats()
+            layer.momentum = None
+    task.network.train()
+    with torch.no_grad(), mixed_precision(device):
+        for step in range(min(task.steps_per_epoch, 40)):
+            task.loss(*(part.to(device) for part in task.batch(0, step)))
+    task.network.eval()
+
+
 def fit(task: Task, schedule: Schedule, seed: int, run: Path) -> list[dict[str, float]]:
     """Train, or carry on training, and leave the best epoch's weights in the network.
 

@@ -77,6 +77,9 @@ class Recipe(Strict):
     seed: int = Field(42, ge=0)
     architecture: Classifier | Dense = Field(discriminator="kind")
     start_from: str = Field("imagenet", description="imagenet, scratch, or a checkpoint")
+    start_share: Share = Field(
+        0, description="if set, the last epoch is kept, averaged with this share of the start"
+    )
     tiles: Path = Path()
     split: TileSplit | SlabSplit = Field(discriminator="by")
     degradations: dict[str, Share] = {}

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from attx_ros.vision.networks import build_network, load_network
 from attx_training.classifier_task import ClassifierTask
 from attx_training.dense_task import DenseTask
 from attx_training.export import make_checkpoint
-from attx_training.loop import Task, fit
+from attx_training.loop import Task, blend_with_start, fit
 from attx_training.recipe import Recipe
 from attx_training.splits import Split, split_tiles
 
@@ -70,7 +71,10 @@ def train(recipe: Recipe, data: Path, run: Path, device: str = "auto") -> dict[s
 
     log.info("%d tiles to train, %d to validate, %d to test, on %s", *map(len, split), device)
     task = make_task(recipe, split, data, device)
+    start = deepcopy(task.network.state_dict())
     epochs = fit(task, recipe.schedule, recipe.seed, run)
+    if recipe.start_share:
+        blend_with_start(task, start, recipe.start_share, run)
     make_checkpoint(task, recipe).save(run)
 
     figures: dict[str, Any] = {"best_epoch": max(epochs, key=lambda epoch: epoch["f1"])}

@@ -3,19 +3,20 @@ name: dense
 seed: 43
 architecture: {kind: dense}
 start_from: runs/dense_held_out
+start_share: 0.5
 tiles: data/sdnet2018
 split: {by: slab, test_slabs: [], validation_photos: [7004, 7012, 7019, 7026, 7036]}
 scenes:
-  steps_per_epoch: 500
-  tiles_share: 5.2
+  steps_per_epoch: 2000
+  tiles_share: 4.8
   drawn_share: 2.8
   drawn_crack_weight: 2
   pictures:
     uav75:
       images: data/uav75/train_img
       masks: data/uav75/train_lab
-      share: 2
-      clear_weight: 2.5
+      share: 2.4
+      clear_weight: 7
       zoom: [0.8, 1.8]
     uavcrack:
       images: data/uavcrack/images
@@ -38,8 +39,8 @@ degradations:
   low_light: 0.1
 schedule:
   optimiser: muon
-  epochs: 12
-  warmup_epochs: 0.3
+  epochs: 2
+  warmup_epochs: 0.05
   batch_size: 12
-  rate: 0.003
+  rate: 0.002
   weight_decay: 0.05
