@@ -60,7 +60,7 @@ def test_the_rate_warms_up_then_follows_a_cosine():
 def test_each_degradation_is_seeded_and_changes_grey_and_colour(name):
     for shape in ((64, 64), (64, 64, 3)):
         pixels = np.random.default_rng(0).integers(40, 200, shape, np.uint8)
-        first, second = (DEGRADATIONS[name](pixels, np.random.default_rng(1)) for _ in range(2))
+        first, second = (DEGRADATIONS[name](pixels, np.random.default_rng(2)) for _ in range(2))
         assert (first.shape, first.dtype) == (shape, np.uint8)
         assert np.array_equal(first, second)
         assert not np.array_equal(first, pixels)
