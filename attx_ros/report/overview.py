@@ -11,6 +11,7 @@ from attx_ros.files import replacing
 from attx_ros.geometry.pose import unit
 from attx_ros.report.contents import Contents
 
+_LEAST_TRIANGLES = 9000
 _VIEWS = {"From above": 42, "From below": -25}
 
 
@@ -18,6 +19,10 @@ def write_overview(path: Path, contents: Contents) -> None:
     """Draw the structure from above and below, with the cracks that face each way."""
     results = contents.results
     corners = results.mesh_vertices[results.mesh_triangles].astype(float)
+    # Faces are drawn far to near, which is only right for small ones.
+    while 0 < len(corners) < _LEAST_TRIANGLES:
+        points = np.hstack([corners, (corners + np.roll(corners, -1, 1)) / 2])
+        corners = points[:, [0, 3, 5, 1, 4, 3, 2, 5, 4, 3, 4, 5]].reshape(-1, 3, 3)
     cameras = results.path.astype(float)
     everything = np.vstack([results.mesh_vertices if len(corners) else cameras, np.zeros((1, 3))])
     long_side = np.linalg.svd(everything[:, :2] - everything[:, :2].mean(0), full_matrices=False)[

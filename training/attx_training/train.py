@@ -79,7 +79,9 @@ def train(recipe: Recipe, data: Path, run: Path, device: str = "auto") -> dict[s
 
     figures: dict[str, Any] = {"best_epoch": max(epochs, key=lambda epoch: epoch["f1"])}
     if split.test:
-        detector = Detector(ModelSettings.model_validate({"model": str(run), "device": device}))
+        detector = Detector(
+            ModelSettings.model_validate({"model": str(run.resolve()), "device": device})
+        )
         scores, cracked = score_tiles(detector, split.test)
         figures["test"] = Counts.of(scores >= detector.threshold, cracked).figures()
     with replacing(figures_path) as scratch:
