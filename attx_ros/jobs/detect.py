@@ -58,6 +58,8 @@ def detect(
     paths: Sequence[Path], out: Path, settings: ModelSettings, *, masks: bool = False
 ) -> list[str]:
     """Write `tiles.csv`, and return one line for each picture that could not be read."""
+    if not any(path.exists() for path in paths):
+        raise AttxError(f"{paths[0]}: no such file or folder")
     names = _named(paths, out)
     mask_paths = _mask_paths(names, out)
     detector = Detector(settings)

@@ -111,6 +111,9 @@ class Contents:
             ),
             "frames could not be read; see frames.csv": statuses["failed"],
             "frames have no pose; see frames.csv": statuses["unlocated"],
+            "flagged tiles show no line to trace; see candidates.geojson": (
+                self.results.untraced_tiles
+            ),
             "frames have no fix to place them by": self.results.unplaced_frames,
             "flagged tiles are in frames with no place; see unplaced.csv": outcomes["unlocated"],
             "flagged tiles miss the mesh; see unplaced.csv": outcomes["miss"],

@@ -5,6 +5,7 @@ import numpy as np
 from attx_ros.arrays import Floats
 from attx_ros.geometry.surface import Hits
 from attx_ros.record import FrameRecord
+from attx_ros.vision.tiling import TILE_PX
 
 RANGE_SOURCES = {"unlocated": 0, "stand_off": 1, "rangefinder": 2, "mesh": 3}
 NO_CANDIDATES = np.empty((0, 10))
@@ -23,3 +24,11 @@ def candidate_table(record: FrameRecord, tiles: Hits | None) -> Floats:
     )
     source = np.full(count, RANGE_SOURCES[tiles.source if tiles else "unlocated"])
     return np.column_stack([places, record.scores, record.boxes, source])[record.flagged]
+
+
+def untraced_count(record: FrameRecord) -> int:
+    """Count the flagged tiles with no trace in or next to them, which no crack will stand for."""
+    traced = np.vstack([np.empty((0, 2)), *(trace[:, :2] for trace in record.traces)]) // TILE_PX
+    flagged = record.boxes[record.flagged, :2] // TILE_PX
+    apart = np.abs(flagged[:, None] - np.unique(traced, axis=0)).max(2)
+    return int((apart > 1).all(1).sum())

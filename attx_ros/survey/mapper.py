@@ -13,7 +13,7 @@ from attx_ros.geometry.pose import Pose
 from attx_ros.geometry.surface import Hits
 from attx_ros.record import FrameRecord
 from attx_ros.settings import MapSettings
-from attx_ros.survey.candidates import NO_CANDIDATES, candidate_table
+from attx_ros.survey.candidates import NO_CANDIDATES, candidate_table, untraced_count
 from attx_ros.survey.condition import M_PER_FT, spacings_m
 from attx_ros.survey.coverage import Coverage
 from attx_ros.survey.elements import Elements
@@ -156,6 +156,7 @@ class Mapper:
             self.path.append(pose.translation)
         if look and len(record.quality):
             self.counts["traced"] += 1
+            self.counts["untraced tiles"] += untraced_count(record)
             self._fusion.add(look, sight(record.traces, look, self.site))
             if self._coverage:
                 self._coverage.add(look, self.site, self.settings.target_width_mm)
@@ -221,6 +222,7 @@ class Mapper:
             coverage=self._coverage_map(),
             elements=self._elements.materials,
             path=np.array(self.path),
+            untraced_tiles=self.counts["untraced tiles"],
             unplaced_frames=self.counts["unplaced"],
             **drawing,
         )

@@ -81,3 +81,4 @@ class Results(Packed):
     mesh_triangles: Annotated[Ints, *array_field("<u4", 3)] = np.empty((0, 3), np.uint32)
     path: RoughPoints = NO_POINTS
     unplaced_frames: int = 0
+    untraced_tiles: int = 0

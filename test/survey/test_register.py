@@ -66,6 +66,14 @@ def test_only_good_views_that_found_nothing_count_against_a_crack(tmp_path, othe
     assert len(rows(tmp_path / "cracks.csv")) == (status == "candidate")
 
 
+def test_flagged_tiles_without_a_line_are_not_passed_over(tmp_path):
+    frame = record("a", (0, 0), [line((-0.1, 0), (0.1, 0))])
+    frame.scores[:2] = 0.9
+    assert build(tmp_path, [frame]).totals["warnings"] == [
+        "2 flagged tiles show no line to trace; see candidates.geojson"
+    ]
+
+
 def test_an_id_stays_as_views_are_added(tmp_path):
     frames = sweep([LONG], noise_m=0.02)
     assert [c.id for c in cracks(build(tmp_path / "a", frames[:11]))] == [

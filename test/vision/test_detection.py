@@ -172,3 +172,9 @@ def test_a_webcams_padding_is_not_damage():
     data = encode_jpeg(cracked((64, 64), (0, 0), (60, 60))[0], 90)
     padded = data[:-2] + bytes(12) + data[-2:]
     assert np.array_equal(decode(padded, colour=False), decode(data, colour=False))
+
+
+def test_a_mistyped_path_leaves_earlier_results_alone(attx, tmp_path):
+    (tmp_path / "tiles.csv").write_text("earlier")
+    assert "no such file" in attx("detect", tmp_path / "typo", "--out", tmp_path, status=1)
+    assert (tmp_path / "tiles.csv").read_text() == "earlier"
