@@ -1,6 +1,5 @@
 """The one path from frames to records, shared by the detector node and the commands."""
 
-import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -79,5 +78,4 @@ class Pipeline:
             traces=traces,
             overview=_overview(pixels),
             **evidence,
-            finished_ns=time.time_ns(),
         )

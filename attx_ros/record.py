@@ -62,7 +62,6 @@ class FrameRecord(Packed):
     info: FrameInfo
     model: str
     threshold: float
-    finished_ns: int = 0
     width: int = 0
     height: int = 0
     scores: Scores = np.empty(0, np.float32)

@@ -21,6 +21,7 @@ from attx_ros.survey.store import Survey
 from attx_ros.vision.detector import Detector
 from attx_ros.vision.examine import draw_mask, examine
 from attx_ros.vision.images import decode, encode_jpeg, find_images, read_image
+from attx_ros.vision.tiling import tile_indices
 from attx_ros.vision.widths import is_measurable
 from common import run_parts, seconds, shared_folder, table
 from support import surveys
@@ -157,8 +158,8 @@ def false_alarms(folder):
     for crack in (crack for crack in survey.results().cracks if crack.confirmed):
         crossed = np.zeros(labels.shape, bool)
         for frame, trace in crack.traces:
-            column, row = (records[frame].traces[trace][:, :2] // 256).astype(int).T
-            crossed[frame - 1, 18 * row + column] = True
+            record = records[frame]
+            crossed[frame - 1, tile_indices(record.traces[trace][:, :2], record.width)] = True
         fused |= crossed
         false_entries += is_false(crossed, labels)
     thresholds, _, recalls = precision_recall(scores[labels >= 0], labels[labels >= 0] == 1)

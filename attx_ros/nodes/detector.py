@@ -4,6 +4,7 @@ import math
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
@@ -95,54 +96,29 @@ class DetectorNode:
         self._candidates.publish(candidate_cloud(candidate_table(record, hits), origin, head))
         self._preview.publish(record, head)
 
-    def _state(self) -> tuple[bytes, str]:
-        settings, tracker, last = (
-            self._settings,
-            self._intake.tracker,
-            self._last and self._last.info,
-        )
-        quiet_s = time.monotonic() - self._last_image_s
-        faults = [
-            (ERROR, self._spool.disk_error and f"cannot spool: {self._spool.disk_error}"),
-            *((ERROR, obstacle) for obstacle in self._inputs.obstacles.values()),
-            (
-                WARN,
-                not self._intake.images
-                and f"no images on {settings.image_topic} or its /compressed",
-            ),
-            (
-                ERROR,
-                last
-                and last.failed
-                and f"unreadable image on {settings.image_topic}: {last.failed}",
-            ),
-            (WARN, self._inputs.lossy_images and not self._intake.images and LOSSY_REMEDY),
-            *((WARN, lack) for lack in tracker.lacks()),
-            (WARN, last and last.unlocated and f"frames are kept but unlocated: {last.unlocated}"),
-            (WARN, self._intake.images and quiet_s > _QUIET_S and f"no images for {quiet_s:.0f} s"),
-            (
-                WARN,
-                last
-                and last.view
-                and not last.view.anchor.origin
-                and f"no fix on {settings.fix_topic}; coordinates are local",
-            ),
-            (
-                WARN,
-                self._spool.unsent
-                and not self._sender.connected
-                and "no mapper; frames are kept in the spool",
-            ),
-            (
-                WARN,
-                len(self._spool) > _BEHIND_FRAMES
-                and f"{len(self._spool)} frames behind; they wait in the spool",
-            ),
-        ]
-        found = [(level, str(words)) for level, words in faults if words]
-        return max((level for level, _ in found), default=OK), "; ".join(
-            words for _, words in found
-        ) or "running"
+    def _faults(self) -> Iterator[tuple[bytes, str]]:
+        settings, spool, images = self._settings, self._spool, self._intake.images
+        last = self._last.info if self._last else None
+        if spool.disk_error:
+            yield ERROR, f"cannot spool: {spool.disk_error}"
+        yield from ((ERROR, obstacle) for obstacle in self._inputs.obstacles.values())
+        if not images:
+            yield WARN, f"no images on {settings.image_topic} or its /compressed"
+        if last and last.failed:
+            yield ERROR, f"unreadable image on {settings.image_topic}: {last.failed}"
+        if self._inputs.lossy_images and not images:
+            yield WARN, LOSSY_REMEDY
+        yield from ((WARN, lack) for lack in self._intake.tracker.lacks())
+        if last and last.unlocated:
+            yield WARN, f"frames are kept but unlocated: {last.unlocated}"
+        if images and (quiet_s := time.monotonic() - self._last_image_s) > _QUIET_S:
+            yield WARN, f"no images for {quiet_s:.0f} s"
+        if last and last.view and not last.view.anchor.origin:
+            yield WARN, f"no fix on {settings.fix_topic}; coordinates are local"
+        if spool.unsent and not self._sender.connected:
+            yield WARN, "no mapper; frames are kept in the spool"
+        if len(spool) > _BEHIND_FRAMES:
+            yield WARN, f"{len(spool)} frames behind; they wait in the spool"
 
     def _report(self) -> None:
         unsent = len(self._spool.unsent)
@@ -156,7 +132,9 @@ class DetectorNode:
             "backlog": len(self._spool) - unsent,
             "unacknowledged": unsent,
         }
-        self._health.report(*self._state(), values)
+        faults = list(self._faults())
+        level = max((level for level, _ in faults), default=OK)
+        self._health.report(level, "; ".join(words for _, words in faults) or "running", values)
 
     def tick(self) -> None:
         """Give up on overdue poses, feed the mapper, follow the graph and report."""

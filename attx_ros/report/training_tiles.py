@@ -12,16 +12,14 @@ from attx_ros.record import FrameRecord
 from attx_ros.report.contents import Contents
 from attx_ros.report.pictures import original
 from attx_ros.vision.images import encode_jpeg
-from attx_ros.vision.tiling import TILE_PX
+from attx_ros.vision.tiling import tile_indices
 
 _LEAST_POINTS = 4
 
 
 def _points_by_tile(lines: list[Floats], record: FrameRecord) -> Ints:
-    column, row = (
-        (np.vstack([np.empty((0, 2)), *(line[:, :2] for line in lines)]) // TILE_PX).astype(int).T
-    )
-    return np.bincount(row * -(-record.width // TILE_PX) + column, minlength=len(record.boxes))
+    pixels = np.vstack([np.empty((0, 2)), *(line[:, :2] for line in lines)])
+    return np.bincount(tile_indices(pixels, record.width), minlength=len(record.boxes))
 
 
 def write_training_tiles(folder: Path, contents: Contents) -> int:

@@ -10,7 +10,7 @@ from attx_ros.geometry.pose import Pose, dot, unit
 from attx_ros.geometry.surface import Hits, Surface
 from attx_ros.geometry.view import View
 from attx_ros.record import FrameRecord
-from attx_ros.vision.tiling import TILE_PX
+from attx_ros.vision.tiling import TILE_PX, tile_indices
 
 # The narrowest crack that the model finds, and how far blur may thin one out.
 _LEAST_WIDTH_PX = 1.0
@@ -36,7 +36,6 @@ class Seen:
     """Points as one frame saw them."""
 
     visible: Flags
-    pixels: Floats
     tiles: Ints
     metres_per_px: Floats
     squareness: Floats
@@ -85,9 +84,8 @@ class Look:
             visible[visible] = ~(
                 free_m < distances_m[visible] * (1 - 1e-4) - _HIDDEN_M - margin_m / 10
             )
-        column, row = (np.where(visible[:, None], pixels, 0).clip(0) // TILE_PX).astype(int).T
-        tiles = row * -(-camera.shown_size[0] // TILE_PX) + column
-        return Seen(visible, pixels, tiles, metres_per_px, -dot(rays, normals))
+        tiles = tile_indices(np.where(visible[:, None], pixels, 0), camera.shown_size[0])
+        return Seen(visible, tiles, metres_per_px, -dot(rays, normals))
 
     def imaging(self, seen: Seen, width_mm: float) -> Ints:
         """Judge whether a crack of a given width would have shown at each point."""

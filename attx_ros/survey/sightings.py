@@ -13,7 +13,7 @@ from attx_ros.geometry.surface import RangeSource
 from attx_ros.survey.looks import Look
 from attx_ros.survey.results import Widths
 from attx_ros.survey.site import Site
-from attx_ros.vision.tiling import TILE_PX
+from attx_ros.vision.tiling import tile_indices
 from attx_ros.vision.widths import POINT_SPACING_PX, is_measurable
 
 # Two views of one crack agree this well once their shift is taken out.
@@ -102,7 +102,6 @@ def sight(traces: Sequence[Floats], look: Look, site: Site) -> Sighting | None:
     if hits.source == "mesh" and not site.mesh_shares_poses:
         along_ray_m = np.hypot(view.horizontal_sigma_m, view.vertical_sigma_m * hits.rays[:, 2])
         scale_sigma = np.hypot(scale_sigma, (along_ray_m / hits.distances_m).clip(max=1))
-    column, row = (pixels.clip(0) // TILE_PX).astype(int).T
     columns = {
         "pixels": pixels,
         "normals": hits.normals,
@@ -110,7 +109,7 @@ def sight(traces: Sequence[Floats], look: Look, site: Site) -> Sighting | None:
         "widths_mm": width_px * mm_per_px,
         "sigmas_mm": np.hypot(sigma_px, width_px * scale_sigma) * mm_per_px,
         "mm_per_px": mm_per_px,
-        "scores": look.scores[row * -(-view.camera.shown_size[0] // TILE_PX) + column],
+        "scores": look.scores[tile_indices(pixels, view.camera.shown_size[0])],
     }
     return Sighting(
         look=look,

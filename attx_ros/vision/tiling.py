@@ -15,6 +15,12 @@ def tile_boxes(width: int, height: int) -> Ints:
     return np.column_stack([x, y, np.minimum(TILE_PX, width - x), np.minimum(TILE_PX, height - y)])
 
 
+def tile_indices(pixels: Floats, width: int) -> Ints:
+    """Return which of `tile_boxes` holds each of (N, 2) pixels, in a picture of a given width."""
+    column, row = (pixels.clip(0) // TILE_PX).astype(int).T
+    return np.asarray(row * -(-width // TILE_PX) + column)
+
+
 def box_centres(boxes: Ints) -> Floats:
     """Return (N, 2) centres, with the first pixel's centre at (0, 0) as in OpenCV and ROS."""
     return np.asarray(boxes[:, :2] + (boxes[:, 2:] - 1) / 2, np.float64)
