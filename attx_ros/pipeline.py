@@ -42,9 +42,9 @@ class Pipeline:
 
     def __init__(self, settings: FrameSettings) -> None:
         self.detector = Detector(settings)
-        self._trace = settings.trace
+        self._trace = settings.trace and "crack" in self.detector.classes
         checkpoint = self.detector.checkpoint
-        traced = "traced" if settings.trace else "untraced"
+        traced = "traced" if self._trace else "untraced"
         self.model = (
             f"{checkpoint.description.name} {checkpoint.digest} "
             f"at {self.detector.threshold:.4f}, {traced}"
@@ -66,7 +66,8 @@ class Pipeline:
     def _examined(self, frame: Frame) -> FrameRecord:
         pixels = frame.pixels(colour=self.detector.colour)
         height, width = pixels.shape[:2]
-        scores, traces = examine(self.detector, pixels, trace=self._trace)
+        detection, traces = examine(self.detector, pixels, trace=self._trace)
+        scores = detection.scores
         evidence = _evidence(pixels, scores >= self.detector.threshold) if self._trace else {}
         return FrameRecord(
             info=frame.info,
@@ -75,6 +76,8 @@ class Pipeline:
             width=width,
             height=height,
             scores=scores,
+            classes=self.detector.classes,
+            kinds=detection.kinds,
             traces=traces,
             overview=_overview(pixels),
             **evidence,

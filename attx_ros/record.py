@@ -11,9 +11,10 @@ from attx_ros.arrays import Floats, Ints
 from attx_ros.config import Strict, validated
 from attx_ros.errors import AttxError
 from attx_ros.frame import FrameInfo
+from attx_ros.vision.checkpoint import CRACK_CLASSES, Classes
 from attx_ros.vision.tiling import tile_boxes
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 
 
 def array_field(dtype: str, *row_shape: int) -> tuple[Any, Any]:
@@ -58,13 +59,15 @@ class Packed(Strict):
 class FrameRecord(Packed):
     """A frame's tile scores, traces and evidence, or the reason that it failed."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     info: FrameInfo
     model: str
     threshold: float
     width: int = 0
     height: int = 0
     scores: Scores = np.empty(0, np.float32)
+    classes: Classes = CRACK_CLASSES
+    kinds: Annotated[Ints, *array_field("u1")] = np.empty(0, np.uint8)
     traces: list[Trace] = []
     quality: Quality = np.empty((0, 3), np.float32)
     overview: bytes = b""
@@ -74,6 +77,8 @@ class FrameRecord(Packed):
     def _one_score_a_tile(self) -> Self:
         if not 0 <= self.width * self.height < 2**31 or len(self.scores) != len(self.boxes):
             raise ValueError("its scores do not match its size")
+        if len(self.kinds) not in {0, len(self.scores)} or (self.kinds >= len(self.classes)).any():
+            raise ValueError("its tiles' classes do not match its model's")
         return self
 
     @cached_property
@@ -85,3 +90,12 @@ class FrameRecord(Packed):
     def flagged(self) -> Ints:
         """The indices of the tiles at or above the threshold."""
         return np.flatnonzero(self.scores >= self.threshold)
+
+    @property
+    def tile_kinds(self) -> Ints:
+        """Each tile's likeliest defect, as a place among `classes`; version 1 knew only cracks."""
+        return self.kinds if len(self.kinds) else np.ones(len(self.scores), np.uint8)
+
+    def label(self, tile: int) -> str:
+        """Return a flagged tile's class."""
+        return self.classes[int(self.tile_kinds[tile])]

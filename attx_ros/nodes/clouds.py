@@ -13,7 +13,6 @@ from attx_ros.arrays import Floats
 from attx_ros.geometry.geodesy import map_to_geodetic
 from attx_ros.settings import Triple
 
-_CRACK_CLASS = 1
 _XYZ = [(axis, "<f4") for axis in "xyz"]
 _CANDIDATE = np.dtype(
     [
@@ -59,7 +58,7 @@ def _cloud(rows: NDArray[Any], head: Header) -> PointCloud2:
 
 
 def candidate_cloud(table: Floats, origin: Triple | None, head: Header) -> PointCloud2:
-    """Pack rows of x, y, z, uncertainty, score, u, v, width, height and range source."""
+    """Pack rows of x, y, z, uncertainty, score, u, v, width, height, range source and class."""
     rows = np.zeros(len(table), _CANDIDATE)
     names = (
         "x",
@@ -72,6 +71,7 @@ def candidate_cloud(table: Floats, origin: Triple | None, head: Header) -> Point
         "width",
         "height",
         "range_source",
+        "class",
         "latitude",
         "longitude",
         "altitude",
@@ -80,7 +80,6 @@ def candidate_cloud(table: Floats, origin: Triple | None, head: Header) -> Point
         names, np.hstack([table, map_to_geodetic(table[:, :3], origin)]).T, strict=True
     ):
         rows[name] = column
-    rows["class"] = _CRACK_CLASS
     return _cloud(rows, head)
 
 

@@ -1,5 +1,6 @@
 """The detector node: images and poses in, candidates and frame records out."""
 
+import json
 import math
 import sys
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import String
 
 from attx_ros.frame import Frame
 from attx_ros.geometry.surface import Surface
@@ -19,7 +21,7 @@ from attx_ros.nodes.health import ERROR, OK, WARN, Health
 from attx_ros.nodes.inputs import LOSSY_REMEDY, Inputs
 from attx_ros.nodes.link import RecordSender
 from attx_ros.nodes.preview import Preview
-from attx_ros.nodes.runtime import Every, declare_settings, run_node
+from attx_ros.nodes.runtime import LATCHED, Every, declare_settings, run_node
 from attx_ros.pipeline import Pipeline
 from attx_ros.record import FrameRecord
 from attx_ros.settings import DetectorSettings
@@ -53,6 +55,8 @@ class DetectorNode:
 
         self._candidates = node.create_publisher(PointCloud2, "crack_candidates", 200)
         self._preview, self._health = Preview(node), Health(node, settings.source)
+        self._classes = node.create_publisher(String, "crack_classes", LATCHED)
+        self._classes.publish(String(data=json.dumps(self._pipeline.detector.classes)))
         self._sender = RecordSender(node, self._spool, settings.source)
         self._inputs = Inputs(node, settings, self._take)
         self._discovery, self._reports = Every(0.2), Every(1)

@@ -2,15 +2,13 @@
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from attx_ros.nodes.clouds import candidate_cloud, coloured_cloud, header
 from attx_ros.nodes.markers import COVERAGE_COLOURS, map_markers, mesh_markers
+from attx_ros.nodes.runtime import LATCHED
 from attx_ros.survey.mapper import Mapper
-
-_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class MapDisplay:
@@ -18,10 +16,10 @@ class MapDisplay:
 
     def __init__(self, node: Node, frame_id: str) -> None:
         self._head = header(frame_id)
-        self._mesh = node.create_publisher(MarkerArray, "structure_mesh", _LATCHED)
-        self._markers = node.create_publisher(MarkerArray, "crack_markers", _LATCHED)
-        self._cloud = node.create_publisher(PointCloud2, "crack_map", _LATCHED)
-        self._coverage = node.create_publisher(PointCloud2, "coverage", _LATCHED)
+        self._mesh = node.create_publisher(MarkerArray, "structure_mesh", LATCHED)
+        self._markers = node.create_publisher(MarkerArray, "crack_markers", LATCHED)
+        self._cloud = node.create_publisher(PointCloud2, "crack_map", LATCHED)
+        self._coverage = node.create_publisher(PointCloud2, "coverage", LATCHED)
         self._mesh_at = np.full(3, np.inf)
 
     def publish(self, mapper: Mapper) -> None:

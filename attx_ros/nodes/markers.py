@@ -10,6 +10,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from attx_ros.arrays import Floats
 from attx_ros.geometry.geodesy import map_to_geodetic
 from attx_ros.geometry.pose import unit
+from attx_ros.nodes.preview import class_colour
 from attx_ros.survey.matching import thinned
 from attx_ros.survey.results import Results
 
@@ -63,7 +64,7 @@ def mesh_markers(results: Results, head: Header) -> MarkerArray:
 
 
 def map_markers(results: Results, candidates: Floats, head: Header) -> MarkerArray:
-    """Return the flight path, the candidates, and each confirmed crack with its place."""
+    """Return the flight path, the candidates by class, and each confirmed crack with its place."""
     cracks = sorted(
         (crack for crack in results.cracks if crack.confirmed), key=lambda crack: -crack.length_m
     )
@@ -76,7 +77,16 @@ def map_markers(results: Results, candidates: Floats, head: Header) -> MarkerArr
     segments = np.vstack([np.empty((0, 3)), *(np.repeat(line, 2, axis=0)[1:-1] for line in lines)])
     shapes = (
         ("flight_path", Marker.LINE_STRIP, 0.02, _colour(0.35, 0.65, 1), results.path),
-        ("candidates", Marker.SPHERE_LIST, 0.03, _colour(1, 0.6, 0), candidates[:, :3]),
+        *(
+            (
+                "candidates" if name == "crack" else f"candidates/{name}",
+                Marker.SPHERE_LIST,
+                0.03,
+                _colour(*np.array(class_colour(results.classes, kind)) / 255),
+                candidates[candidates[:, -1] == kind, :3],
+            )
+            for kind, name in enumerate(results.classes)
+        ),
         ("cracks", Marker.LINE_LIST, 0.015, _colour(1, 0.05, 0.1), segments),
     )
     markers = [Marker(header=head, action=Marker.DELETEALL)]

@@ -14,14 +14,24 @@ from attx_ros.sources.topics import PREVIEW_TOPIC
 from attx_ros.vision.images import decode, encode_jpeg
 
 _ORANGE, _RED = (255, 150, 0), (255, 20, 40)
+_OTHER_COLOURS = ((0, 200, 255), (225, 80, 255), (130, 240, 60), (255, 245, 70), (90, 110, 255))
+
+
+def class_colour(classes: tuple[str, ...], kind: int) -> tuple[int, int, int]:
+    """Return the RGB colour of a class's tiles; cracks are always orange."""
+    return _ORANGE if classes[kind] == "crack" else _OTHER_COLOURS[kind % len(_OTHER_COLOURS)]
 
 
 def annotated(record: FrameRecord) -> Pixels:
     """Return the frame's overview, with its flagged tiles and traces drawn on."""
     picture = decode(record.overview, colour=True)
     scale = picture.shape[1] / record.width
-    for x, y, width, height in np.round(scale * record.boxes[record.flagged]).astype(int).tolist():
-        cv2.rectangle(picture, (x, y, width, height), _ORANGE)
+    for tile in record.flagged:
+        x, y, width, height = np.round(scale * record.boxes[tile]).astype(int).tolist()
+        colour = class_colour(record.classes, int(record.tile_kinds[tile]))
+        cv2.rectangle(picture, (x, y, width, height), colour)
+        if (label := record.label(tile)) != "crack":
+            cv2.putText(picture, label, (x + 2, y + 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour)
     lines = [np.round(scale * trace[:, :2]).astype(np.int32) for trace in record.traces]
     cv2.polylines(picture, lines, isClosed=False, color=_RED)
     if record.info.view is None:

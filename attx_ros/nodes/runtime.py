@@ -20,11 +20,13 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import LoggingSeverity
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from attx_ros.errors import AttxError
 from attx_ros.settings import Settings, config_folder, load_settings
 
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _TICK_S = 0.05
 _SHARED_MEMORY_BYTES = 2**31
 _FILES = {"preset": "mavros, px4, psdk or tf.", "params": "A YAML file of settings."}

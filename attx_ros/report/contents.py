@@ -1,16 +1,21 @@
 """Everything that a report or an export says of a survey, gathered once."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from attx_ros.arrays import Floats
 from attx_ros.geometry.geodesy import map_to_geodetic
 from attx_ros.survey.looks import Imaging
 from attx_ros.survey.mapper import stored_settings
 from attx_ros.survey.register import Entry, make_register
 from attx_ros.survey.store import Survey
+from attx_ros.vision.checkpoint import CRACK_CLASSES
 
 NO_ELEMENT = "(no element)"
 
@@ -65,6 +70,21 @@ class Contents:
             "merged": " ".join(entry.merged),
             "note": entry.note,
         }
+
+    def candidates(self, *, placed: bool) -> Iterator[dict[str, Any]]:
+        """Yield the flagged tiles that have a place, or those that have none, with their class."""
+        only_cracks = self.results.classes == CRACK_CLASSES
+        for frame, rows in groupby(self.survey.candidates(placed=placed), itemgetter("frame")):
+            record = None if only_cracks else self.survey.record(frame)
+            for row in rows:
+                yield dict(row) | {"class": record.label(row["tile"]) if record else "crack"}
+
+    def other_defects(self) -> tuple[list[dict[str, Any]], Floats]:
+        """Return the placed tiles of any class but crack, and their (N, 3) places."""
+        has_others = self.results.classes != CRACK_CLASSES
+        tiles = self.candidates(placed=True) if has_others else ()
+        rows = [row for row in tiles if row["class"] != "crack"]
+        return rows, np.reshape([[row[axis] for axis in "xyz"] for row in rows], (-1, 3))
 
     @cached_property
     def _areas_m2(self) -> dict[str, list[float]]:
@@ -124,6 +144,8 @@ class Contents:
         lines = [f"{count} {text}" for text, count in counted.items() if count]
         if self.results.origin is None:
             lines.append("There is no origin: coordinates are local, with no latitude or longitude")
+        if "crack" not in self.results.classes:
+            lines.append("The model has no crack class, so cracks were not looked for")
         if str(self.survey.note("model")).endswith("untraced"):
             lines.append("Tracing was off: there are tile candidates, but no cracks or coverage")
         elif self.results.coverage is None:
@@ -148,6 +170,7 @@ class Contents:
                 **{s: statuses[s] for s in ("located", "unlocated", "failed")},
             },
             "candidates": dict(outcomes),
+            "tiles_by_class": self.results.tiles_by_class,
             "cracks": dict(Counter(entry.status for entry in self.entries)),
             "crack_length_m": rounded(sum(entry.crack.length_m for entry in self.listed), 3),
             "target_width_mm": self.settings.target_width_mm,

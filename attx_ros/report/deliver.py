@@ -14,7 +14,7 @@ from attx_ros.tables import write_table
 log = logging.getLogger(__name__)
 
 _FRAME_COLUMNS = ("id", "source", "name", "stamp_ns", "status", "reason")
-_UNPLACED_COLUMNS = ("name", "u", "v", "width", "height", "score", "outcome", "reason")
+_UNPLACED_COLUMNS = ("name", "u", "v", "width", "height", "score", "outcome", "reason", "class")
 
 
 def deliver(survey: Survey) -> str:
@@ -33,7 +33,7 @@ def deliver(survey: Survey) -> str:
     )
     for name, columns, rows in (
         ("frames.csv", _FRAME_COLUMNS, contents.frames.values()),
-        ("unplaced.csv", _UNPLACED_COLUMNS, survey.candidates(placed=False)),
+        ("unplaced.csv", _UNPLACED_COLUMNS, contents.candidates(placed=False)),
     ):
         write_table(folder / name, columns, ([row[column] for column in columns] for row in rows))
     summary = contents.summary()

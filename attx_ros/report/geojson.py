@@ -54,7 +54,7 @@ def crack_features(contents: Contents, entries: Iterable[Entry]) -> Iterator[Fea
 
 def candidate_features(contents: Contents) -> Iterator[Feature]:
     """Yield a point for each flagged tile that has a place."""
-    origin, cursor = contents.results.origin, contents.survey.candidates(placed=True)
+    origin, cursor = contents.results.origin, contents.candidates(placed=True)
     while rows := list(islice(cursor, 10_000)):
         points = np.array([(row["x"], row["y"], row["z"]) for row in rows])
         positions = _positions(points, origin) if origin else [[]] * len(rows)
@@ -66,7 +66,7 @@ def candidate_features(contents: Contents) -> Iterator[Feature]:
                     "stamp_ns": row["stamp_ns"],
                     "box": [row["u"], row["v"], row["width"], row["height"]],
                     "score": rounded(row["score"], 4),
-                    "class": "crack",
+                    "class": row["class"],
                     "uncertainty_m": rounded(row["uncertainty_m"], 3),
                     "range_source": row["outcome"],
                     **{f"map_{axis}": rounded(row[axis], 4) for axis in "xyz"},

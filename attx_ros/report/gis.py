@@ -1,5 +1,6 @@
 """The register for GIS and CAD, in a chosen CRS."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,7 +23,10 @@ _TEXT_FIELDS = (
     "range_source",
     "merged",
     "note",
+    "class",
+    "name",
 )
+_DEFECT_FIELDS = ("class", "score", "name", "u", "v", "uncertainty_m")
 _STATE_COLOURS = {1: 3, 2: 2, 3: 30, 4: 1}
 
 
@@ -79,26 +83,33 @@ def _write_layer(path: Path, contents: Contents, target: _Target, driver: str) -
     shapes = [
         shapely.MultiLineString([*map(target, entry.crack.lines)]) for entry in contents.listed
     ]
+    layers = [("cracks", "MultiLineString Z", shapes, rows, names)]
+    others, places = contents.other_defects()
+    if others and driver == "GPKG":
+        points = shapely.points(target(places))
+        layers.append(("other_defects", "Point Z", points, others, [*_DEFECT_FIELDS]))
+    crs = parse_crs(target.crs).to_wkt() if target.is_named else 'LOCAL_CS["map",UNIT["metre",1]]'
     with replacing(path) as scratch:
-        write(
-            str(scratch),
-            shapely.to_wkb(np.array(shapes, object)),
-            [
-                np.array([row[name] for row in rows], object if name in _TEXT_FIELDS else float)
-                for name in names
-            ],
-            names,
-            layer="cracks",
-            driver=driver,
-            geometry_type="MultiLineString Z",
-            crs=parse_crs(target.crs).to_wkt()
-            if target.is_named
-            else 'LOCAL_CS["map",UNIT["metre",1]]',
-        )
+        for layer, kind, geometries, features, fields in layers:
+            write(
+                str(scratch),
+                shapely.to_wkb(np.array(geometries, object)),
+                [
+                    np.array(
+                        [row[name] for row in features], object if name in _TEXT_FIELDS else float
+                    )
+                    for name in fields
+                ],
+                fields,
+                layer=layer,
+                driver=driver,
+                geometry_type=kind,
+                crs=crs,
+            )
 
 
 def write_geopackage(path: Path, contents: Contents, crs: str | None) -> None:
-    """Write a layer of 3D lines."""
+    """Write a layer of 3D lines, and one of points if there are defects other than cracks."""
     _write_layer(path, contents, _Target(contents, crs), "GPKG")
 
 
@@ -113,7 +124,7 @@ def write_geojson(path: Path, contents: Contents, crs: str | None) -> None:
 
 
 def write_dxf(path: Path, contents: Contents, crs: str | None) -> None:
-    """Write 3D polylines and their ids, on a layer for each condition state."""
+    """Write 3D polylines and their ids, on a layer for each state, and other defects' points."""
     from ezdxf.filemanagement import new
 
     target, drawing = _Target(contents, crs), new(units=0)
@@ -127,6 +138,9 @@ def write_dxf(path: Path, contents: Contents, crs: str | None) -> None:
             space.add_polyline3d(target(line).tolist(), dxfattribs=layer)
         middle = target(entry.crack.middle[None])[0].tolist()
         space.add_text(entry.crack.id, height=0.03, dxfattribs={**layer, "insert": middle})
+    others, places = contents.other_defects()
+    for row, place in zip(others, target(places).tolist(), strict=True):
+        space.add_point(place, {"layer": "TILES_" + re.sub(r"\W", "_", row["class"]).upper()})
     with replacing(path) as scratch:
         drawing.saveas(scratch)
 

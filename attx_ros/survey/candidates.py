@@ -8,11 +8,11 @@ from attx_ros.record import FrameRecord
 from attx_ros.vision.tiling import TILE_PX
 
 RANGE_SOURCES = {"unlocated": 0, "stand_off": 1, "rangefinder": 2, "mesh": 3}
-NO_CANDIDATES = np.empty((0, 10))
+NO_CANDIDATES = np.empty((0, 11))
 
 
 def candidate_table(record: FrameRecord, tiles: Hits | None) -> Floats:
-    """Return rows of x, y, z, uncertainty, score, u, v, width, height and range source.
+    """Return rows of x, y, z, uncertainty, score, u, v, width, height, range source and class.
 
     `tiles` has a row for every tile's centre. The first four columns are NaN without a hit.
     """
@@ -23,12 +23,14 @@ def candidate_table(record: FrameRecord, tiles: Hits | None) -> Floats:
         else np.full((count, 4), np.nan)
     )
     source = np.full(count, RANGE_SOURCES[tiles.source if tiles else "unlocated"])
-    return np.column_stack([places, record.scores, record.boxes, source])[record.flagged]
+    table = np.column_stack([places, record.scores, record.boxes, source, record.tile_kinds])
+    return np.asarray(table[record.flagged])
 
 
 def untraced_count(record: FrameRecord) -> int:
-    """Count the flagged tiles with no trace in or next to them, which no crack will stand for."""
+    """Count the crack tiles with no trace in or next to them, which no crack will stand for."""
     traced = np.vstack([np.empty((0, 2)), *(trace[:, :2] for trace in record.traces)]) // TILE_PX
-    flagged = record.boxes[record.flagged, :2] // TILE_PX
+    cracked = [tile for tile in record.flagged if record.label(tile) == "crack"]
+    flagged = record.boxes[cracked, :2] // TILE_PX
     apart = np.abs(flagged[:, None] - np.unique(traced, axis=0)).max(2)
     return int((apart > 1).all(1).sum())

@@ -24,6 +24,7 @@ from attx_ros.survey.results import CoverageMap, Crack, Results
 from attx_ros.survey.sightings import runs, sight
 from attx_ros.survey.site import Alignment, Site
 from attx_ros.survey.store import Survey
+from attx_ros.vision.checkpoint import CRACK_CLASSES
 from attx_ros.vision.tiling import box_centres
 
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class Mapper:
         self.site = site = self._current_site()
         self.last_frame = 0
         self.counts: Counter[str] = Counter()
+        self._classes: tuple[str, ...] = CRACK_CLASSES
+        self._tiles_by_class: Counter[str] = Counter()
         self.path: list[Floats] = []
         self.candidates: list[Floats] = [NO_CANDIDATES]
         self._datums: set[str] = set()
@@ -146,6 +149,8 @@ class Mapper:
             frame, ((tile, *row[5:9], row[4], how, *row[:4]) for tile, row, how in rows)
         )
         self.candidates.append(table[landed])
+        self._classes = self._classes if record.info.failed else record.classes
+        self._tiles_by_class.update(map(record.label, record.flagged))
         self.counts["misses"] += outcomes.count("miss")
         if view := record.info.view:
             self._datums.add(view.anchor.datum)
@@ -224,6 +229,8 @@ class Mapper:
             path=np.array(self.path),
             untraced_tiles=self.counts["untraced tiles"],
             unplaced_frames=self.counts["unplaced"],
+            classes=self._classes,
+            tiles_by_class=self._tiles_by_class,
             **drawing,
         )
 

@@ -9,6 +9,7 @@ from attx_ros.config import Strict
 from attx_ros.geometry.surface import RangeSource
 from attx_ros.record import Packed, array_field
 from attx_ros.settings import Material, Pair, Triple
+from attx_ros.vision.checkpoint import CRACK_CLASSES, Classes
 
 Points = Annotated[Floats, *array_field("<f8", 3)]
 RoughPoints = Annotated[Floats, *array_field("<f4", 3)]
@@ -72,7 +73,7 @@ class CoverageMap(Strict):
 class Results(Packed):
     """A survey's cracks, coverage, flight path and a light copy of its mesh."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     origin: Triple | None
     cracks: list[Crack]
     coverage: CoverageMap | None = None
@@ -82,3 +83,5 @@ class Results(Packed):
     path: RoughPoints = NO_POINTS
     unplaced_frames: int = 0
     untraced_tiles: int = 0
+    classes: Classes = CRACK_CLASSES
+    tiles_by_class: dict[str, int] = {}

@@ -6,39 +6,61 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from attx_ros.arrays import Floats
+from attx_ros.arrays import Floats, Ints
 from attx_ros.config import Strict, validated
 from attx_ros.errors import AttxError
 from attx_ros.files import replacing
 from attx_ros.settings import OperatingPoint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+CRACK_CLASSES = ("clear", "crack")
+MAX_CLASSES = 64
 FILE_NAME = "model.safetensors"
+Backbone = Literal[
+    "resnet18",
+    "resnet50",
+    "resnet101",
+    "mobilenetv2_100",
+    "mobilenetv3_small_100",
+    "efficientnet_b0",
+    "squeezenet1_1",
+]
+
+
+def _clear_first(classes: tuple[str, ...]) -> tuple[str, ...]:
+    if "clear" in classes[1:] or len(set(classes)) < len(classes):
+        raise ValueError("classes must differ, and clear must be the first if it is one")
+    return classes
+
+
+Classes = Annotated[
+    tuple[str, ...], Field(min_length=2, max_length=MAX_CLASSES), AfterValidator(_clear_first)
+]
 
 
 class Classifier(Strict):
     """A backbone that classifies RGB tiles one by one, each resized to `input_px`."""
 
     kind: Literal["classifier"] = "classifier"
-    backbone: Literal["resnet18"] = "resnet18"
-    attention: Literal["none", "cbam"] = "cbam"
+    backbone: Backbone = "resnet18"
+    attention: Literal["none", "cbam", "coordinate"] = "cbam"
     input: Literal["rgb8"] = "rgb8"
     input_px: int = Field(224, ge=32, le=1024)
 
 
 class Dense(Strict):
-    """A fully convolutional network over the whole grey frame, at full resolution."""
+    """A fully convolutional network over the whole frame, at full resolution."""
 
     kind: Literal["dense"] = "dense"
-    input: Literal["mono8"] = "mono8"
+    input: Literal["mono8", "rgb8"] = "mono8"
 
 
 class Description(Strict):
@@ -47,7 +69,7 @@ class Description(Strict):
     format_version: int = FORMAT_VERSION
     name: str
     architecture: Classifier | Dense = Field(discriminator="kind")
-    classes: tuple[Literal["clear"], Literal["crack"]] = ("clear", "crack")
+    classes: Classes = CRACK_CLASSES
     calibration: tuple[float, float] = Field(description="slope and offset of the logit")
     thresholds: dict[OperatingPoint, float] = Field(min_length=3)
     input_ranges: dict[str, tuple[float, float]] = Field(
@@ -59,10 +81,23 @@ class Description(Strict):
         """Whether the network reads RGB rather than grey."""
         return self.architecture.input == "rgb8"
 
-    def scores(self, logits: Floats) -> Floats:
-        """Turn the network's logits into calibrated probabilities of a crack."""
+    def calibrated(self, log_odds: Floats) -> Floats:
+        """Turn the network's log-odds into probabilities."""
         slope, offset = self.calibration
-        return np.asarray(0.5 + 0.5 * np.tanh((slope * logits + offset) / 2), np.float32)
+        return np.asarray(0.5 + 0.5 * np.tanh((slope * log_odds + offset) / 2), np.float32)
+
+
+def likeliest_defects(log_odds: Floats, classes: tuple[str, ...]) -> tuple[Floats, Ints]:
+    """From (N, classes - 1) log-odds against the first class, return two things for each tile.
+
+    They are the log-odds of any defect, and the likeliest class that is not clear. Without a clear
+    class, the log-odds are those of that class against all others.
+    """
+    if classes[0] == "clear":
+        return np.logaddexp.reduce(log_odds, 1), log_odds.argmax(1) + 1
+    logits = np.pad(log_odds, ((0, 0), (1, 0)))
+    ranked = np.sort(logits, 1)
+    return ranked[:, -1] - np.logaddexp.reduce(ranked[:, :-1], 1), logits.argmax(1)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A small fully convolutional network that reads a whole grey frame at once."""
+"""A small fully convolutional network that reads a whole frame at once."""
 
 import torch
 from torch import Tensor, nn
@@ -44,10 +44,35 @@ def _layer(inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1) -> 
     )
 
 
-class DenseNetwork(nn.Module):
-    """Maps (N, 1, H, W) grey frames, sides a multiple of 16, to crack logits for 16 px cells."""
+class _OtherClasses(nn.Module):
+    """Cell logits from the crack features and, unlike those, from brightness and any colour."""
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.look = nn.Sequential(
+            nn.Conv2d(inputs, 16, 2, 2), nn.ReLU(), nn.Conv2d(16, 32, 4, 2, 1), nn.ReLU()
+        )
+        self.mix = nn.Sequential(nn.Conv2d(96, 32, 1), nn.ReLU(), nn.Conv2d(32, outputs, 1))
+        nn.init.zeros_(self.mix[2].get_parameter("weight"))
+
+    def forward(self, picture: Tensor, coarse: Tensor) -> Tensor:
+        sample = picture[:, :, 1::4, 1::4].float()
+        level = sample.mean(1, keepdim=True)
+        tints = 16 * (sample[:, :-1] - level) / (level + 16)
+        look = self.look(torch.cat([level / 48 - 3, tints], 1))
+        # The gains let these new layers learn at the slow rate that suits the trained ones.
+        logits: Tensor = 12 * self.mix(torch.cat([coarse, 8 * look], 1))
+        return logits
+
+
+class DenseNetwork(nn.Module):
+    """Maps (N, 1 or 3, H, W) frames, sides a multiple of 16, to logits for 16 px cells.
+
+    There is a logit for each class but clear, and crack's is the first. Colour reaches crack's
+    only if there is no other.
+    """
+
+    def __init__(self, classes: int = 2, *, colour: bool = False) -> None:
         super().__init__()
         self.stem = nn.Sequential(
             nn.Conv2d(4, 32, (8, 3), (4, 1), (2, 1), bias=False),
@@ -57,29 +82,54 @@ class DenseNetwork(nn.Module):
         self.eighth = nn.Sequential(_layer(32, 48, stride=2), _layer(48, 48))
         self.sixteenth = _layer(48, 64, stride=2)
         self.context = nn.ModuleList(_layer(64, 64, dilation=reach) for reach in (1, 2, 4, 1))
+        self.features = nn.Identity()
         self.cells = nn.Conv2d(64, 1, 1)
         self.trace_context = nn.Conv2d(64, 48, 1)
         self.trace = nn.Sequential(_layer(48, 32), nn.Conv2d(32, 16, 1), nn.PixelShuffle(4))
         for head in (self.cells, self.trace[1]):
             nn.init.constant_(head.get_parameter("bias"), -5)
+        self._only_cracks = classes == 2
+        self.others = None
+        if colour or classes > 2:
+            self.others = _OtherClasses(3 if colour else 1, max(classes - 2, 1))
 
-    def _features(self, grey: Tensor) -> tuple[Tensor, Tensor]:
-        count, _, height, width = grey.shape
+    @property
+    def stages(self) -> list[nn.Module]:
+        """The modules that give the last feature map of each scale, and of the whole."""
+        return [self.eighth, self.sixteenth, self.features]
+
+    @property
+    def head_inputs(self) -> list[nn.Module]:
+        """The modules whose feature maps the cells' heads read."""
+        return [self.features, *([self.others.look] if self.others else [])]
+
+    def _features(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        count, channels, height, width = picture.shape
+        grey = picture
+        if channels == 3:
+            red, green, blue = picture.float().chunk(3, 1)
+            grey = 0.299 * red + 0.587 * green + 0.114 * blue
         # Four neighbours in a row become channels: no copy, and one 8-bit dot product each.
         quads = normalise_contrast(grey).reshape(count, height, width // 4, 4).permute(0, 3, 1, 2)
         fine = self.eighth(self.stem(quads))
         coarse = self.sixteenth(fine)
         for layer in self.context:
             coarse = coarse + layer(coarse)
-        return fine, coarse
+        return fine, self.features(coarse)
 
-    def forward(self, grey: Tensor) -> Tensor:
-        """Return (N, 1, H/16, W/16) logits."""
-        logits: Tensor = self.cells(self._features(grey)[1])
-        return logits
+    def _cells(self, picture: Tensor, coarse: Tensor) -> Tensor:
+        cracks: Tensor = self.cells(coarse)
+        if self.others is None:
+            return cracks
+        others: Tensor = self.others(picture, coarse)
+        return cracks + others if self._only_cracks else torch.cat([cracks, others - 8], 1)
 
-    def cells_and_pixels(self, grey: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, picture: Tensor) -> Tensor:
+        """Return (N, classes - 1, H/16, W/16) logits."""
+        return self._cells(picture, self._features(picture)[1])
+
+    def cells_and_pixels(self, picture: Tensor) -> tuple[Tensor, Tensor]:
         """Return the cells' logits and (N, 1, H/2, W/2) logits of the crack's own pixels."""
-        fine, coarse = self._features(grey)
+        fine, coarse = self._features(picture)
         context = functional.interpolate(self.trace_context(coarse), scale_factor=2)
-        return self.cells(coarse), self.trace(fine + context)
+        return self._cells(picture, coarse), self.trace(fine + context)

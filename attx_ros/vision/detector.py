@@ -7,10 +7,10 @@ from threading import Lock
 import cv2
 import numpy as np
 
-from attx_ros.arrays import Floats, Pixels
+from attx_ros.arrays import Flags, Floats, Ints, Pixels
 from attx_ros.errors import ImageError
 from attx_ros.settings import ModelSettings
-from attx_ros.vision.checkpoint import Dense, load_checkpoint
+from attx_ros.vision.checkpoint import CRACK_CLASSES, Dense, likeliest_defects, load_checkpoint
 from attx_ros.vision.engine import make_engine
 from attx_ros.vision.tiling import CELL_PX, TILE_PX, mirrored_to, pool_cells, whole_cells
 
@@ -23,9 +23,16 @@ _OVERLAP_PX = TILE_PX
 
 @dataclass(frozen=True)
 class Detection:
-    """Calibrated scores in the order of `tile_boxes`, and half-size pixel logits if asked for."""
+    """What a picture's tiles show, in the order of `tile_boxes`.
+
+    `scores` is the calibrated chance of any defect, and `kinds` each tile's likeliest defect, as a
+    place among the model's classes. `cracked` also holds a tile that shows a crack beside a
+    likelier defect. `pixel_logits` are half size, and only there if asked for.
+    """
 
     scores: Floats
+    kinds: Ints
+    cracked: Flags
     pixel_logits: Floats | None = None
 
 
@@ -38,7 +45,9 @@ class Detector:
         self.engine = make_engine(self.checkpoint, settings.device)
         self.workers = self.engine.workers
         description = self.checkpoint.description
-        self.colour = description.colour
+        self.colour, self.classes = description.colour, description.classes
+        if "clear" not in self.classes:
+            log.warning("model %s has no clear class, so it flags every tile", description.name)
         chosen = settings.threshold or description.thresholds[settings.operating_point]
         # Scores are float32; a threshold that is one too flags the same tiles everywhere.
         self.threshold = float(np.float32(chosen))
@@ -57,31 +66,42 @@ class Detector:
             logits, pixel_logits = self._logits(pixels, trace=trace)
         if np.isnan(logits).any():
             raise ImageError("the model gave no score; its checkpoint is unusable")
-        return Detection(self.checkpoint.description.scores(logits), pixel_logits)
+        calibrated = self.checkpoint.description.calibrated
+        of_any, kinds = likeliest_defects(logits, self.classes)
+        scores = calibrated(of_any)
+        cracked = (scores >= self.threshold) & (np.array(self.classes)[kinds] == "crack")
+        if self.classes[:2] == CRACK_CLASSES:
+            cracked |= calibrated(logits[:, 0]) >= self.threshold
+        return Detection(scores, kinds, cracked, pixel_logits)
+
+    def labels(self, detection: Detection) -> list[str]:
+        """Return each tile's class: its likeliest defect if it is flagged, and else clear."""
+        names = np.array(self.classes)[detection.kinds]
+        return list(np.where(detection.scores >= self.threshold, names, "clear").tolist())
 
     def _logits(self, pixels: Pixels, *, trace: bool) -> tuple[Floats, Floats | None]:
         if isinstance(self.checkpoint.description.architecture, Dense):
             cells, *rest = self._in_bands(whole_cells(pixels), trace=trace)
-            return pool_cells(cells), rest[0] if trace else None
+            return pool_cells(cells), rest[0][0] if trace else None
         logits = self.engine.windows(mirrored_to(pixels, TILE_PX, TILE_PX))
-        if not trace:
+        if not (trace and "crack" in self.classes):
             return logits, None
         # A classifier has no pixel output, so the shipped dense network traces for it.
         with self._lock:
             self._tracer = self._tracer or Detector(ModelSettings(device=self._settings.device))
         return logits, self._tracer.detect(pixels, trace=True).pixel_logits
 
-    def _in_bands(self, grey: Pixels, *, trace: bool) -> list[Floats]:
-        height = len(grey)
-        bands = -(-grey.size // _BAND_PIXELS)
+    def _in_bands(self, picture: Pixels, *, trace: bool) -> list[Floats]:
+        height, width = picture.shape[:2]
+        bands = -(-height * width // _BAND_PIXELS)
         if bands == 1:
-            return self.engine.dense(grey, pixels=trace)
+            return self.engine.dense(picture, pixels=trace)
         rows = CELL_PX * -(-height // (bands * CELL_PX))
         span = min(rows + min(bands - 1, 2) * _OVERLAP_PX, height)
         parts = []
         for top in range(0, height, rows):
             first = min(max(top - _OVERLAP_PX, 0), height - span)
-            outputs = self.engine.dense(grey[first : first + span], pixels=trace)
+            outputs = self.engine.dense(picture[first : first + span], pixels=trace)
             strides = zip(outputs, (CELL_PX, 2), strict=False)
-            parts.append([out[(top - first) // px :][: rows // px] for out, px in strides])
-        return [np.vstack(output) for output in zip(*parts, strict=True)]
+            parts.append([out[:, (top - first) // px :][:, : rows // px] for out, px in strides])
+        return [np.concatenate(output, 1) for output in zip(*parts, strict=True)]

@@ -19,10 +19,10 @@ class Engine(Protocol):
     workers: int
 
     def windows(self, rgb: Pixels) -> Floats:
-        """Return a classifier's logit for each tile's window in a picture of at least a tile."""
+        """Return (tiles, classes - 1) log-odds for the windows of a picture of at least a tile."""
 
-    def dense(self, grey: Pixels, *, pixels: bool) -> list[Floats]:
-        """Return the dense network's cell logits and, if asked, its half-size pixel logits."""
+    def dense(self, picture: Pixels, *, pixels: bool) -> list[Floats]:
+        """Return (C, H, W) cell logits and, if asked, half-size pixel logits with C of 1."""
 
 
 def _why_no_cuda() -> str | None:

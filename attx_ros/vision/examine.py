@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from attx_ros.arrays import Floats, Pixels
-from attx_ros.vision.detector import Detector
+from attx_ros.vision.detector import Detection, Detector
 
 
 def to_grey(pixels: Pixels) -> Pixels:
@@ -12,18 +12,18 @@ def to_grey(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
-def examine(detector: Detector, pixels: Pixels, *, trace: bool) -> tuple[Floats, list[Floats]]:
-    """Return a picture's tile scores and, if asked, its measured traces."""
+def examine(detector: Detector, pixels: Pixels, *, trace: bool) -> tuple[Detection, list[Floats]]:
+    """Return what a picture's tiles show and, if asked, its measured traces."""
     detection = detector.detect(pixels, trace=trace)
     if detection.pixel_logits is None:
-        return detection.scores, []
+        return detection, []
     # These import SciPy and scikit-image, which scoring alone should not wait for.
     from attx_ros.vision.tracing import trace_centrelines
     from attx_ros.vision.widths import measure_trace
 
-    grey, flagged = to_grey(pixels), detection.scores >= detector.threshold
-    centrelines = trace_centrelines(detection.pixel_logits, flagged, *grey.shape[::-1])
-    return detection.scores, [measure_trace(grey, centreline) for centreline in centrelines]
+    grey = to_grey(pixels)
+    centrelines = trace_centrelines(detection.pixel_logits, detection.cracked, *grey.shape[::-1])
+    return detection, [measure_trace(grey, centreline) for centreline in centrelines]
 
 
 def draw_mask(traces: list[Floats], width: int, height: int) -> Pixels:

@@ -89,7 +89,7 @@ class OpenVinoEngine:
             },
         )
         self._model = _int8_model(self._core, checkpoint)
-        if isinstance(self._architecture, Classifier):
+        if checkpoint.description.colour:
             steps = ov.preprocess.PrePostProcessor(self._model)
             steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
             steps.input().model().set_layout(ov.Layout("NCHW"))
@@ -122,8 +122,9 @@ class OpenVinoEngine:
         for start in range(0, len(corners), _BATCH):
             windows = (rgb[y : y + TILE_PX, x : x + TILE_PX] for x, y in corners[start:][:_BATCH])
             logits += self._infer(np.stack([cv2.resize(window, size) for window in windows]), 1)
-        return np.concatenate(logits)
+        return np.concatenate(logits).reshape(len(corners), -1)
 
-    def dense(self, grey: Pixels, *, pixels: bool) -> list[Floats]:
+    def dense(self, picture: Pixels, *, pixels: bool) -> list[Floats]:
         """Run the dense network over a picture of whole cells."""
-        return [logits[0, 0] for logits in self._infer(grey[None, None], 1 + pixels)]
+        batch = picture[None, None] if picture.ndim == 2 else picture[None]
+        return [logits[0] for logits in self._infer(batch, 1 + pixels)]

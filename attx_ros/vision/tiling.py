@@ -47,8 +47,8 @@ def whole_cells(pixels: Pixels) -> Pixels:
 
 
 def pool_cells(cell_logits: Floats) -> Floats:
-    """Pool (rows, columns) cell logits to one for each tile by log-sum-exp."""
+    """Pool (C, rows, columns) cell logits by log-sum-exp, to (tiles, C)."""
     odds = np.exp(cell_logits, dtype=np.float64)
-    for axis in (0, 1):
+    for axis in (1, 2):
         odds = np.add.reduceat(odds, np.arange(0, odds.shape[axis], TILE_PX // CELL_PX), axis)
-    return np.asarray(np.log(odds.ravel()))
+    return np.asarray(np.log(odds.reshape(len(odds), -1).T))

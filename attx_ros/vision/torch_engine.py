@@ -58,12 +58,11 @@ class TorchEngine:
                 logits.append(self._network(functional.interpolate(windows, size, mode="bilinear")))
             return torch.cat(logits).cpu().numpy()
 
-    def dense(self, grey: Pixels, *, pixels: bool) -> list[Floats]:
+    def dense(self, picture: Pixels, *, pixels: bool) -> list[Floats]:
         """Run the dense network over a picture of whole cells."""
         assert isinstance(self._network, DenseNetwork)
         with self._running():
-            picture = torch.asarray(grey, device=self._device, copy=True)[None, None]
-            outputs = (
-                self._network.cells_and_pixels(picture) if pixels else [self._network(picture)]
-            )
-            return [logits[0, 0].float().cpu().numpy() for logits in outputs]
+            planes = torch.asarray(picture, device=self._device, copy=True)
+            batch = planes.reshape(*planes.shape[:2], -1).permute(2, 0, 1)[None]
+            outputs = self._network.cells_and_pixels(batch) if pixels else [self._network(batch)]
+            return [logits[0].float().cpu().numpy() for logits in outputs]

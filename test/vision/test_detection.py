@@ -37,7 +37,7 @@ def test_tiles_hold_every_pixel_once():
 
 def test_cells_pool_by_log_sum_exp_including_edge_tiles():
     cells = np.zeros((17, 20), np.float32)
-    assert pool_cells(cells) == pytest.approx(np.log([256, 64, 16, 4]))
+    assert pool_cells(cells[None])[:, 0] == pytest.approx(np.log([256, 64, 16, 4]))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 700), (100, 90), (257, 513)])
@@ -114,7 +114,7 @@ def test_bad_checkpoints_are_refused_by_name(tmp_path, harm):
     data[len(data) // 2] ^= 1
     path.write_bytes(data[:9000] if harm == "cut" else data)
     if harm in {"foreign", "newer"}:
-        notes = {"attx": json.dumps({"format_version": 2})} if harm == "newer" else None
+        notes = {"attx": json.dumps({"format_version": 3})} if harm == "newer" else None
         save_file({"graph.onnx": np.zeros(1, np.uint8)}, path, notes)
     with pytest.raises(
         AttxError, match=f"{path}: .*" + ("newer" if harm == "newer" else "damaged")

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from attx_ros.labelled import by_photo, join_photo, read_tiles
+from attx_ros.dataset import read_dataset
+from attx_ros.labelled import by_photo, join_photo
 from attx_ros.simulation.concrete import concrete
 from attx_ros.vision.detector import Detector
 from attx_ros.vision.examine import examine
@@ -66,7 +67,9 @@ def test_smooth_sharp_concrete_is_not_blurred_but_blurred_rough_concrete_is(nois
 
 
 def test_real_concrete_is_sharp_until_it_is_blurred(shared):
-    photo, _ = join_photo(by_photo(read_tiles(shared / "data/sdnet2018"))["7003"], colour=False)
+    photo, _ = join_photo(
+        by_photo(read_dataset(shared / "data/sdnet2018").tiles)["7003"], colour=False
+    )
     assert np.mean(tile_quality(photo)[:, 0] < 1.5) > 0.95
     for blurred in (cv2.GaussianBlur(photo, (0, 0), 5), cv2.blur(photo, (21, 1))):
         assert np.mean(tile_quality(blurred)[:, 0] > 1.55) > 0.9

@@ -29,6 +29,9 @@ function showSummary() {
     tile(figure("length", data.summary.crack_length_m), "of cracking"),
     tile(`${frames.total} frames`, `${frames.located} located, ${frames.unlocated} unlocated, ${frames.failed} failed`),
   ];
+  for (const [name, count] of Object.entries(data.summary.tiles_by_class)) {
+    if (name !== "crack") tiles.push(tile(`${count} tiles`, `of ${name}; see candidates.geojson`));
+  }
   if (areas) {
     tiles.push(
       tile(figure("area", areas.inspected), `inspected for ${figure("width", data.summary.target_width_mm)} cracks`),

@@ -1,0 +1,52 @@
+"""Every kind of classifier goes from training to both engines."""
+
+import numpy as np
+import pytest
+
+from attx_ros.settings import ModelSettings
+from attx_ros.vision.checkpoint import likeliest_defects, load_checkpoint
+from attx_ros.vision.detector import Detector
+from support.scenes import rows
+from support.sites import site_tile, write_site
+
+
+def test_likeliest_defects_by_hand():
+    log_odds = np.log([[1, 3], [0.25, 0.125]])
+    of_any, kinds = likeliest_defects(log_odds, ("clear", "crack", "rust"))
+    assert (np.exp(of_any), kinds.tolist()) == (pytest.approx([4, 0.375]), [2, 1])
+    of_top, kinds = likeliest_defects(log_odds, ("crack", "dent", "rust"))
+    assert (np.exp(of_top), kinds.tolist()) == (pytest.approx([3 / 2, 1 / 0.375]), [2, 0])
+
+
+def test_the_shipped_checkpoints_of_format_1_keep_their_digests():
+    found = [load_checkpoint(name) for name in ("dense", "attxnet")]
+    assert [(c.description.format_version, c.digest) for c in found] == [
+        (1, "e39c745eb7a24848"),
+        (1, "a02cdbf31833c1ce"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("backbone", "attention"), [("mobilenetv3_small_100", "coordinate"), ("squeezenet1_1", "cbam")]
+)
+def test_a_model_without_a_clear_class_runs_and_calls_nothing_clear(
+    attx, tmp_path, backbone, attention
+):
+    pytest.importorskip("torch")
+    from attx_ros.vision.torch_engine import TorchEngine
+
+    labels = ("crack", "dent", "rust")
+    write_site(tmp_path / "site", labels, range(4))
+    (tmp_path / "r.yaml").write_text(
+        f"name: r\narchitecture: {{kind: classifier, backbone: {backbone}, attention: {attention}, input_px: 64}}\n"
+        "start_from: scratch\nclasses: all\nsplit: {by: tile, shares: [0.75, 0.25, 0]}\n"
+        "schedule: {epochs: 6, warmup_epochs: 0, batch_size: 9, rate: 0.001, weight_decay: 0}"
+    )
+    attx("train", tmp_path / "r.yaml", "--data", tmp_path / "site", "--out", tmp_path / "run")
+    attx("detect", tmp_path / "site", "--out", tmp_path, "--model", tmp_path / "run", "--masks")
+    assert {row["label"] for row in rows(tmp_path / "tiles.csv")} <= set(labels)
+    detector = Detector(ModelSettings(model=str(tmp_path / "run"), device="cpu"))
+    picture = np.hstack([site_tile(label, 9) for label in labels])
+    reference = TorchEngine(detector.checkpoint, "cpu").windows(picture)
+    assert reference.shape == (3, 2)
+    assert detector.engine.windows(picture) == pytest.approx(reference, abs=0.05, rel=0.1)
