@@ -13,7 +13,7 @@ ROS_WHEELS = [
     "ros-std-srvs==5.3.6",
     "ros-visualization-msgs==5.3.6",
 ]
-CUDA = ["torch>=2.9", "timm>=1.0"]
+CUDA = ["torch>=2.9", "timm>=1.0", "torchvision"]
 
 setup(
     name="attx_ros",
@@ -75,7 +75,7 @@ setup(
     extras_require={
         "ros": ROS_WHEELS,
         "cuda": CUDA,
-        "train": [*CUDA, "onnx", "onnxscript"],
+        "train": [*CUDA, "onnx", "onnxscript", "tensorboard"],
         "dev": ["import-linter", "mypy", "playwright", "pytest", "ruff", "types-tqdm"],
     },
     entry_points={

@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old content or the new, never a part."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,3 +19,9 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    """Replace a file with indented JSON."""
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=1))

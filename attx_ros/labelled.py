@@ -1,64 +1,55 @@
-"""Folders of labelled tiles: SDNET2018 as published, or one folder for each class."""
+"""A labelled tile, and the SDNET2018 photos that such tiles were cut from."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from attx_ros.arrays import Flags, Pixels
 from attx_ros.errors import AttxError
-from attx_ros.vision.images import find_images, read_image
+from attx_ros.vision.images import decode, read_image
 from attx_ros.vision.tiling import TILE_PX
 
-log = logging.getLogger(__name__)
-
-_CRACKED = {"crack", "cracks", "cracked", "positive", "cd", "cw", "cp"}
-_CLEAR = {"clear", "noncracked", "uncracked", "noncrack", "nocrack", "negative", "ud", "uw", "up"}
-_SDNET_NAME = re.compile(r"(?P<photo>\d+)-(?P<number>\d+)(_\d)?")
 SDNET_ROWS, SDNET_COLUMNS = 14, 18
+_SDNET_NAME = re.compile(r"(?P<photo>\d+)-(?P<number>\d+)(_\d)?")
+_SDNET_FOLDER = re.compile(r"/([cu][dwp]|(decks|walls|pavements)/(non-)?cracked)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Tile:
-    """A picture and whether it shows a crack."""
+    """A picture and its class. One cut from a larger picture holds its own JPEG."""
 
     path: Path
-    cracked: bool
+    label: str
+    corner: tuple[int, int] = (0, 0)
+    jpeg: bytes = field(default=b"", repr=False, compare=False)
+
+    @property
+    def cracked(self) -> bool:
+        """Whether it shows a crack."""
+        return self.label == "crack"
 
     @property
     def place(self) -> tuple[str, int, int] | None:
         """The SDNET2018 photo, row and column that the name gives, if it is such a name."""
         name = _SDNET_NAME.fullmatch(self.path.stem)
-        if name is None:
+        if name is None or self.jpeg:
             return None
         return name["photo"], *divmod(int(name["number"]) - 1, SDNET_COLUMNS)
 
+    @property
+    def in_sdnet(self) -> bool:
+        """Whether it is named and filed as in SDNET2018, the original or Kaggle's."""
+        return bool(self.place and _SDNET_FOLDER.search(self.path.absolute().parent.as_posix()))
 
-def read_tiles(folder: Path) -> list[Tile]:
-    """List the pictures in class folders, in path order, without SDNET2018's duplicates."""
-    copies: dict[object, list[Tile]] = defaultdict(list)
-    ignored = set()
-    for path in find_images(folder):
-        label = re.sub(r"[^a-z]", "", path.parent.name.lower())
-        if label in _CRACKED | _CLEAR:
-            tile = Tile(path, label in _CRACKED)
-            is_sdnet = len(label) == 2 and tile.place
-            copies[(path.parent.parent, tile.place) if is_sdnet else path].append(tile)
-        elif label != "masks":
-            ignored.add(path.parent)
-    if not copies:
-        raise AttxError(f"{folder}: no pictures in class folders such as crack/ and clear/")
-    for other in sorted(ignored):
-        log.warning("%s: left out, as its name means neither crack nor clear", other)
-    for first, *others in copies.values():
-        for other_tile in others:
-            if other_tile.cracked != first.cracked:
-                log.warning("%s and %s disagree; using the first", first.path, other_tile.path)
-    return [tiles[0] for tiles in copies.values()]
+    def pixels(self, *, colour: bool) -> Pixels:
+        """Decode it."""
+        if self.jpeg:
+            return decode(self.jpeg, colour=colour)
+        return read_image(self.path, colour=colour)
 
 
 def by_photo(tiles: Iterable[Tile]) -> dict[str, list[Tile]]:
@@ -79,6 +70,6 @@ def join_photo(tiles: Iterable[Tile], *, colour: bool) -> tuple[Pixels, Flags]:
     for tile in tiles:
         _, row, column = tile.place or ("", 0, 0)
         window = photo[row * TILE_PX :, column * TILE_PX :][:TILE_PX, :TILE_PX]
-        window[:] = read_image(tile.path, colour=colour)
+        window[:] = tile.pixels(colour=colour)
         cracked[row, column] = tile.cracked
     return photo, cracked

@@ -130,3 +130,10 @@ def write_table(path: Path, headings: Sequence[str], rows: Iterable[Iterable[obj
         writer = csv.writer(file)
         writer.writerow(headings)
         writer.writerows(map(as_text, row) for row in rows)
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Lay out a table, with four decimals to a float."""
+    lines = (headings, ["---"] * len(headings), *rows)
+    cells = ([f"{c:.4f}" if isinstance(c, float) else str(c) for c in line] for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in cells)

@@ -7,7 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from attx_ros.labelled import by_photo, join_photo, read_tiles
+from attx_ros.dataset import read_dataset
+from attx_ros.labelled import by_photo, join_photo
 from attx_ros.vision.images import encode_jpeg
 
 # The benchmarks build their input with the tests' builders.
@@ -22,7 +23,7 @@ def shared_folder():
 
 def sdnet_jpegs(count):
     """Whole 16.5 MP SDNET2018 photos, from all three slabs."""
-    photos = list(by_photo(read_tiles(shared_folder() / "data/sdnet2018")).values())
+    photos = list(by_photo(read_dataset(shared_folder() / "data/sdnet2018").tiles).values())
     chosen = photos[:: len(photos) // count][:count]
     return [encode_jpeg(join_photo(tiles, colour=True)[0], 90) for tiles in chosen]
 

@@ -30,9 +30,9 @@ from support.scenes import cracked, square, write_obj
 NOISE = {"position_noise_m": 0.02, "attitude_noise_deg": 0.3}
 
 
-def tracing(_):
+def centreline_scores(detector):
     """Skeletons of the mask and of the label, matched within 4 px, pooled over UAV75's val_img."""
-    detector, hits = Detector(), [[], []]
+    hits = [[], []]
     for path in find_images(shared_folder() / "data/uav75/val_img"):
         label = read_image(path.parents[1] / "val_lab" / f"{path.stem}.png", colour=False) == 255
         mask = draw_mask(examine(detector, read_image(path, colour=False), trace=True)[1], 512, 512)
@@ -40,10 +40,11 @@ def tracing(_):
         for listing, ours, theirs in zip(hits, (found, true), (true, found), strict=True):
             listing.extend(KDTree(theirs).query(ours)[0] <= 4)
     precision, recall = map(np.mean, hits)
-    table(
-        ["centreline precision", "recall", "F1"],
-        [[precision, recall, 2 / (1 / precision + 1 / recall)]],
-    )
+    return precision, recall, 2 / (1 / precision + 1 / recall)
+
+
+def tracing(_):
+    table(["centreline precision", "recall", "F1"], [centreline_scores(Detector())])
 
 
 def widths(_):

@@ -68,3 +68,19 @@ def processes(tmp_path):
     started = Processes(tmp_path, next(_domains))
     yield started
     started.close()
+
+
+@pytest.fixture(scope="session")
+def rust_model(tmp_path_factory):
+    """The default model, briefly adapted to a site with scratches and rust."""
+    pytest.importorskip("torch")
+    from attx_training.adapt import Adaptation, adapt
+    from attx_training.recipe import read_recipe, varied
+    from support.sites import write_site
+
+    folder = tmp_path_factory.mktemp("adapted")
+    quick = varied(read_recipe("adapt"), schedule={"epochs": 2, "batch_size": 12})
+    (folder / "quick.yaml").write_text(quick.model_dump_json())
+    site = write_site(folder / "site", ("clear", "crack", "rust"), range(12))
+    adapt(site, folder / "rusty", Adaptation(recipe=str(folder / "quick.yaml"), device="cpu"))
+    return folder / "rusty"

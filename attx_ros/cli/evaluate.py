@@ -24,17 +24,17 @@ def configure(parser: ArgumentParser) -> None:
     add_settings(parser, ModelSettings)
 
 
-def run(options: Namespace) -> None:
-    """Print the figures as JSON."""
+def run(options: Namespace) -> list[str]:
+    """Print the figures as JSON, and return the pictures that were left out."""
+    from attx_ros.dataset import read_dataset
     from attx_ros.evaluation.flight import score_flight
-    from attx_ros.evaluation.model import model_figures, score_tiles
+    from attx_ros.evaluation.model import class_figures, has_defect, judge_tiles, model_figures
     from attx_ros.evaluation.plots import write_plots
-    from attx_ros.labelled import read_tiles
     from attx_ros.simulation.truth import read_truth
     from attx_ros.survey.store import Survey, is_survey
     from attx_ros.vision.detector import Detector
 
-    out, histograms = options.out, {}
+    out, histograms, faults = options.out, {}, list[str]()
     if options.truth:
         with Survey(options.input) as survey:
             score, out = score_flight(survey, read_truth(options.truth)), out or survey.folder
@@ -46,10 +46,12 @@ def run(options: Namespace) -> None:
     elif is_survey(options.input):
         raise AttxError(f"{options.input}: is a survey; give its ground truth with --truth")
     else:
-        tiles, detector = read_tiles(options.input), Detector(read_settings(options))
-        scores, cracked = score_tiles(detector, tiles)
-        figures = model_figures(detector, scores, cracked)
+        detector = Detector(read_settings(options))
+        tiles, faults = read_dataset(options.input, {"clear", *detector.classes})
+        (scores, verdicts), cracked = judge_tiles(detector, tiles), has_defect(tiles)
+        figures = model_figures(detector, scores, cracked) | class_figures(verdicts, tiles)
     print(text := json.dumps(figures, indent=1))
     if out:
         write_plots(out / "evaluation.png", scores, cracked, histograms)
         (out / "evaluation.json").write_text(text)
+    return faults

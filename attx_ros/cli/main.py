@@ -24,6 +24,9 @@ _COMMANDS = {
     "simulate": "write a flight along a bridge, with ground truth",
     "evaluate": "score a survey against ground truth, or a model on labelled tiles",
     "train": "train a checkpoint from a recipe",
+    "adapt": "teach a model a new site from a small labelled folder",
+    "explain": "draw where a model looks (Grad-CAM), and score that against masks",
+    "reproduce": "run an experiment of the AttXNet or AADB paper",
 }
 _FAULTS_SHOWN = 200
 

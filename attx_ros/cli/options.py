@@ -1,12 +1,24 @@
 """Command options made from the settings' own fields."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
 from attx_ros.settings import Settings, load_settings
+
+
+def positive(text: str) -> int:
+    """Read an option that is a count."""
+    if int(text) < 1:
+        raise ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
+def add_device(parser: ArgumentParser) -> None:
+    """Add the choice of where to train."""
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
 
 
 def _shape(annotation: Any) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from attx_ros.errors import AttxError
+from attx_ros.cli.options import add_device
+from attx_ros.errors import needing_extra
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -31,20 +32,19 @@ def configure(parser: ArgumentParser) -> None:
         metavar="MODEL",
         help="a checkpoint, in place of the recipe's starting weights",
     )
-    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add_device(parser)
 
 
-def run(options: Namespace) -> None:
-    """Train, or carry on, and print the figures."""
-    try:
+def run(options: Namespace) -> list[str]:
+    """Train, or carry on; print the figures, and return the pictures that were left out."""
+    with needing_extra("train"):
         from attx_training.recipe import read_recipe
         from attx_training.train import train
-    except ModuleNotFoundError as error:
-        raise AttxError(
-            f"training needs {error.name}; run `pip install '.[train]'` in attx_ros's folder"
-        ) from error
 
     recipe = read_recipe(options.recipe)
     if options.start_from:
         recipe = recipe.model_copy(update={"start_from": options.start_from})
-    print(json.dumps(train(recipe, options.data, options.out, options.device), indent=1))
+    if (figures := train(recipe, options.data, options.out, options.device)) is None:
+        return []
+    print(json.dumps(figures, indent=1))
+    return list(figures.get("left_out", ()))

@@ -7,18 +7,18 @@ import numpy as np
 
 from attx_ros.arrays import Flags, Floats, Pixels
 from attx_ros.labelled import SDNET_COLUMNS, SDNET_ROWS, Tile, join_photo
-from attx_ros.metrics import Counts
+from attx_ros.metrics import Confusion, Counts
 from attx_ros.parallel import ordered_map
 from attx_ros.vision.detector import Detector
-from attx_ros.vision.images import read_image
 
 
 def _pictures(tiles: Sequence[Tile]) -> list[list[int]]:
     """Group the tiles of each complete SDNET2018 photo; any other tile stands alone."""
     photos: dict[object, list[int]] = {}
     for index, tile in enumerate(tiles):
-        is_deck = tile.path.parent.name in {"CD", "UD"} and tile.place
-        photos.setdefault(tile.place[0] if is_deck and tile.place else index, []).append(index)
+        photos.setdefault(tile.place[0] if tile.in_sdnet and tile.place else index, []).append(
+            index
+        )
     whole = SDNET_ROWS * SDNET_COLUMNS
     return [
         picture
@@ -27,26 +27,48 @@ def _pictures(tiles: Sequence[Tile]) -> list[list[int]]:
     ]
 
 
+def judge_tiles(
+    detector: Detector, tiles: Sequence[Tile], alter: Callable[[Pixels], Pixels] = np.asarray
+) -> tuple[Floats, list[str]]:
+    """Return each tile's score and verdict. Complete photos are scored whole, as in a flight."""
+
+    def judge(members: list[int]) -> list[tuple[float, str]]:
+        own = [tiles[index] for index in members]
+        if len(own) == 1:
+            detection = detector.detect(alter(own[0].pixels(colour=detector.colour)))
+            chosen = [int(detection.scores.argmax())]
+        else:
+            detection = detector.detect(alter(join_photo(own, colour=detector.colour)[0]))
+            chosen = [tile.place[1] * SDNET_COLUMNS + tile.place[2] for tile in own if tile.place]
+        labels = detector.labels(detection)
+        return [(detection.scores[index], labels[index]) for index in chosen]
+
+    pictures, judged = _pictures(tiles), dict[int, tuple[float, str]]()
+    for members, found in zip(
+        pictures, ordered_map(judge, pictures, detector.workers), strict=True
+    ):
+        judged.update(zip(members, found, strict=True))
+    scores, verdicts = zip(*(judged[index] for index in range(len(tiles))), strict=True)
+    return np.array(scores, float), list(verdicts)
+
+
 def score_tiles(
     detector: Detector, tiles: Sequence[Tile], alter: Callable[[Pixels], Pixels] = np.asarray
 ) -> tuple[Floats, Flags]:
-    """Return each tile's score and label. Complete photos are scored whole, as in a flight."""
+    """Return each tile's score, and whether it is labelled with a defect."""
+    return judge_tiles(detector, tiles, alter)[0], has_defect(tiles)
 
-    def score(members: list[int]) -> Floats:
-        if len(members) == 1:
-            pixels = read_image(tiles[members[0]].path, colour=detector.colour)
-            return np.array([detector.detect(alter(pixels)).scores.max()])
-        photo, _ = join_photo([tiles[index] for index in members], colour=detector.colour)
-        grid = detector.detect(alter(photo)).scores.reshape(SDNET_ROWS, SDNET_COLUMNS)
-        return np.array([grid[place[1:]] for index in members if (place := tiles[index].place)])
 
-    pictures = _pictures(tiles)
-    scores = np.zeros(len(tiles))
-    for members, found in zip(
-        pictures, ordered_map(score, pictures, detector.workers), strict=True
-    ):
-        scores[members] = found
-    return scores, np.array([tile.cracked for tile in tiles])
+def has_defect(tiles: Sequence[Tile]) -> Flags:
+    """Return which tiles are not labelled clear."""
+    return np.array([tile.label != "clear" for tile in tiles])
+
+
+def class_figures(verdicts: Sequence[str], tiles: Sequence[Tile]) -> dict[str, Any]:
+    """Return accuracy, F1, kappa, each class's figures and the confusion matrix."""
+    classes, places = np.unique([verdicts, [tile.label for tile in tiles]], return_inverse=True)
+    given, labelled = places.reshape(2, -1)
+    return Confusion.of(given, labelled, len(classes)).figures(classes.tolist())
 
 
 def calibration_error(scores: Floats, cracked: Flags) -> float:

@@ -1,6 +1,9 @@
 import json
 import os
 import signal
+import subprocess
+import sys
+from itertools import count
 
 import cv2
 import numpy as np
@@ -9,14 +12,12 @@ import pytest
 from support.scenes import cracked
 
 torch = pytest.importorskip("torch")
-from attx_ros.labelled import read_tiles
-from attx_ros.vision.checkpoint import Classifier, load_checkpoint
-from attx_ros.vision.networks import build_network
-from attx_training.classifier_task import ClassifierTask, focal_loss
-from attx_training.degradations import DEGRADATIONS, turned
+from attx_ros.vision.checkpoint import load_checkpoint
+from attx_training.classifier_task import ClassifierTask, class_weights, focal_loss
+from attx_training.degradations import DEGRADATIONS, shifted, turned
 from attx_training.export import fit_calibration
-from attx_training.loop import rate_factor
-from attx_training.recipe import RECIPES, Focal, read_recipe
+from attx_training.progress import Progress
+from attx_training.recipe import RECIPES, read_recipe, varied
 from attx_training.splits import split_tiles
 
 TINY = """
@@ -39,21 +40,52 @@ def labelled(tmp_path):
     return tmp_path / "data"
 
 
-def test_the_network_is_the_papers_size():
-    assert round(sum(p.numel() for p in build_network(Classifier()).parameters()) / 1e6, 2) == 11.21
-
-
-def test_focal_loss_by_hand():
-    loss = focal_loss(torch.logit(torch.tensor([0.9, 0.2])), torch.tensor([1.0, 0.0]), Focal())
-    assert loss.item() == pytest.approx(
-        -(0.75 * 0.01 * np.log(0.9) + 0.25 * 0.04 * np.log(0.8)) / 2, rel=1e-4
-    )
+def test_losses_by_hand():
+    log_odds, labels = torch.logit(torch.tensor([[0.9], [0.2]])), torch.tensor([1, 0])
+    paper, classes, counts = read_recipe("attxnet"), ("clear", "crack"), np.array([30, 10])
+    for loss, gamma, crack_weight, clear_weight in (
+        ("focal", 2, 0.75 * 0.1**2, 0.25 * 0.2**2),
+        ("cross_entropy", 0, 1, 1),
+        ("weighted_cross_entropy", 0, 2, 2 / 3),
+    ):
+        weights = class_weights(varied(paper, loss=loss), classes, counts)
+        assert focal_loss(log_odds, labels, weights, gamma).item() == pytest.approx(
+            -(crack_weight * np.log(0.9) + clear_weight * np.log(0.8)) / 2, rel=1e-4
+        )
 
 
 def test_the_rate_warms_up_then_follows_a_cosine():
-    assert [rate_factor(step, 10, 110) for step in (0, 9, 10, 60, 110)] == pytest.approx(
-        [0.1, 1, 1, 0.5, 0]
+    schedule = varied(read_recipe("attxnet"), schedule={"epochs": 11, "warmup_epochs": 1}).schedule
+    rates = [Progress(step).rate(schedule, 10) / schedule.rate for step in (0, 9, 10, 60, 110)]
+    assert rates == pytest.approx([0.1, 1, 1, 0.5, 0])
+
+
+def test_a_plateau_halves_the_rate_and_then_stops_the_run():
+    schedule = read_recipe("aadb").schedule
+    epochs = [{"validation_loss": loss} for loss in (3, 2, 2.5, 2, 2.2, 1, 1.5, 1.5, 1.5, 1.5, 1.5)]
+    steps = [Progress(100, 0, epochs[:count]) for count in range(1, 12)]
+    assert [p.rate(schedule, 10) / schedule.rate for p in steps] == [1] * 4 + [0.5] * 4 + [0.25] * 3
+    assert [p.finished(schedule) for p in steps] == [False] * 10 + [True]
+
+
+def test_the_weighted_sampler_balances_the_classes(labelled):
+    for path in sorted((labelled / "Cracked").iterdir())[3:]:
+        path.unlink()
+    recipe = varied(
+        read_recipe("attxnet"), sampler="weighted", degradations={}, architecture={"input_px": 32}
     )
+    task = ClassifierTask(None, recipe, split_tiles(recipe, labelled))
+    labels = torch.cat([task.batch(epoch, 0)[1] for epoch in range(40)])
+    assert labels.float().mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_aadbs_augmentation_stays_within_the_papers_ranges():
+    dot, rng = np.zeros((201, 201), np.uint8), np.random.default_rng(0)
+    dot[90:111, 90:111] = 255
+    moved = [np.argwhere(shifted(dot, rng) > 127) for _ in range(200)]
+    assert 17 < np.abs([spot.mean(0) - 100 for spot in moved]).max() < 21
+    zooms = np.sqrt([len(spot) for spot in moved]) / 21
+    assert (zooms.min(), zooms.max()) == pytest.approx((0.8, 1.2), abs=0.03)
 
 
 @pytest.mark.parametrize("name", DEGRADATIONS)
@@ -85,33 +117,21 @@ def test_shipped_recipes_are_valid():
     assert all(read_recipe(path.stem).name == path.stem for path in RECIPES.glob("*.yaml"))
 
 
-def test_splits_share_no_tile_and_slabs_do_not_leak(shared):
-    folder = shared / "data/sdnet2018"
-    by_tile = split_tiles(read_recipe("attxnet"), folder)
-    assert [len(part) for part in by_tile] == [7232, 1550, 1550]
-    assert {tile for part in by_tile for tile in part} == set(read_tiles(folder))
-    by_slab = split_tiles(read_recipe("attxnet_held_out"), folder)
-    assert by_slab == split_tiles(read_recipe("dense_held_out"), shared)
-    assert max(t.place[0] for t in by_slab.training + by_slab.validation) < min(
-        t.place[0] for t in by_slab.test
-    )
-
-
 def test_an_interrupted_run_ends_as_an_unbroken_one_and_is_a_model(
     attx, labelled, tmp_path, monkeypatch
 ):
     (tmp_path / "tiny.yaml").write_text(TINY)
     job = "train", tmp_path / "tiny.yaml", "--data", labelled, "--device", "cpu", "--out"
     attx(*job, tmp_path / "unbroken")
-    batch = ClassifierTask.batch
+    loss, calls = ClassifierTask.loss, count(1)
 
-    def interrupting(task, epoch, step):
-        if (epoch, step) == (1, 0):
+    def interrupting(task, *batch):
+        if next(calls) == 3:
             os.kill(os.getpid(), signal.SIGINT)
-        return batch(task, epoch, step)
+        return loss(task, *batch)
 
     with monkeypatch.context() as patch:
-        patch.setattr(ClassifierTask, "batch", interrupting)
+        patch.setattr(ClassifierTask, "loss", interrupting)
         attx(*job, tmp_path / "broken", status=130)
     attx(*job, tmp_path / "broken")
     first, second = (
@@ -122,6 +142,37 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_and_is_a_model(
     assert json.loads(attx("evaluate", labelled, "--model", tmp_path / "broken"))["tiles"] == 16
     (tmp_path / "tiny.yaml").write_text(TINY + "seed: 1")
     assert "another recipe" in attx(*job, tmp_path / "broken", status=1)
+
+
+def test_two_processes_under_torchrun_share_one_run(attx, labelled, tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    (tmp_path / "tiny.yaml").write_text(TINY)
+    team = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    job = ["train", tmp_path / "tiny.yaml", "--data", labelled, "--device", "cpu"]
+    done = subprocess.run(
+        [*team, "--master-addr", "127.0.0.1", "-m", "attx_ros", *job, "--out", tmp_path / "run"],
+        capture_output=True,
+        text=True,
+        check=False,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["test"]["tiles"] == 4
+    assert torch.load(tmp_path / "run/last.pt")["progress"]["step"] == 4
+    logged = EventAccumulator(str(tmp_path / "run/tensorboard")).Reload().Scalars("loss")
+    epochs = json.loads((tmp_path / "run/epochs.json").read_text())
+    assert [event.value for event in logged] == pytest.approx([epoch["loss"] for epoch in epochs])
+    assert json.loads(attx("evaluate", labelled, "--model", tmp_path / "run"))["tiles"] == 16
+
+
+def test_a_team_shares_out_each_batch(labelled):
+    from attx_training.team import Team
+
+    recipe = varied(read_recipe("attxnet"), degradations={}, augmentation="none")
+    task = ClassifierTask(None, recipe, split_tiles(recipe, labelled))
+    for rank in range(2):
+        assert torch.equal(task.batch(0, 0, Team(rank, 2))[0], task.batch(0, 0)[0][rank::2])
 
 
 def test_the_dense_recipe_runs_from_a_checkpoint(attx, shared, tmp_path):

@@ -1,64 +1,104 @@
-"""AttXNet's Algorithm 1: degraded tiles and focal loss."""
+"""Training a tile classifier, with either paper's augmentation and remedies for imbalance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from attx_ros.arrays import Flags, Floats, Pixels
+from attx_ros.arrays import Floats, Ints, Pixels
 from attx_ros.labelled import Tile
-from attx_ros.vision.images import read_image
-from attx_training.degradations import degrade, turned
+from attx_ros.vision.checkpoint import Classifier
+from attx_training.degradations import degrade, shifted, turned
 from attx_training.loop import predict
-from attx_training.recipe import Focal, Recipe
+from attx_training.recipe import Recipe
 from attx_training.splits import Split
+from attx_training.team import ALONE, Team
 
 
-def focal_loss(logits: Tensor, cracked: Tensor, focal: Focal) -> Tensor:
-    """Return the mean of -alpha_t (1 - p_t)^gamma log p_t."""
-    surprise = functional.binary_cross_entropy_with_logits(logits, cracked, reduction="none")
-    alpha = torch.where(cracked > 0, focal.alpha, 1 - focal.alpha)
-    return (alpha * (1 - (-surprise).exp()) ** focal.gamma * surprise).mean()
+def focal_loss(log_odds: Tensor, labels: Tensor, weights: Tensor, gamma: float) -> Tensor:
+    """Return the mean of -weight_t (1 - p_t)^gamma log p_t; gamma 0 gives cross-entropy."""
+    surprise = functional.cross_entropy(functional.pad(log_odds, (1, 0)), labels, reduction="none")
+    # Below gamma 1 the slope at a miss of exactly 0 is infinite.
+    miss = (1 - (-surprise).exp()).clamp(min=1e-7)
+    return (weights.to(labels.device)[labels] * miss**gamma * surprise).mean()
+
+
+def class_weights(recipe: Recipe, classes: Sequence[str], counts: Ints) -> Tensor:
+    """Return each class's weight in the recipe's loss."""
+    if recipe.loss == "weighted_cross_entropy":
+        return torch.tensor(counts.mean() / counts).float()
+    if recipe.loss == "focal":
+        alpha = recipe.focal.alpha
+        return torch.tensor([1 - alpha if name == "clear" else alpha for name in classes])
+    return torch.ones(len(classes))
 
 
 def _stacked(tiles: Sequence[Pixels]) -> Tensor:
     return torch.from_numpy(np.stack(tiles)).permute(0, 3, 1, 2).float()
 
 
+def _resized(tile: Tile, input_px: int) -> Pixels:
+    pixels = tile.pixels(colour=True)
+    # Shrinking by more than half would skip pixels, and thin cracks with them.
+    method = cv2.INTER_AREA if max(pixels.shape) > 2 * input_px else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (input_px, input_px), interpolation=method)
+
+
+def plain_batches(tiles: Sequence[Tile], input_px: int) -> Iterator[Tensor]:
+    """Yield tiles as a classifier reads them, without augmentation."""
+    for start in range(0, len(tiles), 32):
+        yield _stacked([_resized(tile, input_px) for tile in tiles[start : start + 32]])
+
+
 class ClassifierTask:
     """Trains a tile classifier."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, split: Split, input_px: int) -> None:
-        self.network = network
+    def __init__(self, network: nn.Module, recipe: Recipe, split: Split) -> None:
+        assert isinstance(recipe.architecture, Classifier)
+        self.network, self.classes = network, split.classes
         self.steps_per_epoch = max(1, len(split.training) // recipe.schedule.batch_size)
-        self._recipe, self._split, self._input_px = recipe, split, input_px
+        self._recipe, self._split, self._input_px = recipe, split, recipe.architecture.input_px
+        self._labels = split.labels(split.training)
+        self._counts = np.bincount(self._labels)
+        self._weights = class_weights(recipe, self.classes, self._counts)
 
-    def _pixels(self, tile: Tile) -> Pixels:
-        return cv2.resize(read_image(tile.path, colour=True), (self._input_px, self._input_px))
+    def _order(self, epoch: int) -> Ints:
+        rng, count = np.random.default_rng([self._recipe.seed, epoch]), len(self._labels)
+        if self._recipe.sampler == "shuffled":
+            return rng.permutation(count)
+        return rng.choice(count, count, p=1 / (self._counts[self._labels] * len(self._counts)))
 
-    def batch(self, epoch: int, step: int) -> tuple[Tensor, ...]:
-        """Return degraded tiles and their labels."""
-        recipe, size = self._recipe, self._recipe.schedule.batch_size
-        order = np.random.default_rng([recipe.seed, epoch]).permutation(len(self._split.training))
-        tiles = [self._split.training[index] for index in order[step * size :][:size]]
-        rng = np.random.default_rng([recipe.seed, epoch, step + 1])
-        pixels = [
-            degrade(turned(self._pixels(tile), int(rng.integers(8))), recipe.degradations, rng)
-            for tile in tiles
-        ]
-        return _stacked(pixels), torch.tensor([float(tile.cracked) for tile in tiles])
+    def _augmented(self, tile: Tile, rng: Generator) -> Pixels:
+        pixels = _resized(tile, self._input_px)
+        if self._recipe.augmentation == "turns":
+            pixels = turned(pixels, int(rng.integers(8)))
+        elif self._recipe.augmentation == "affine":
+            pixels = shifted(pixels, rng)
+        return degrade(pixels, self._recipe.degradations, rng)
+
+    def batch(self, epoch: int, step: int, team: Team = ALONE) -> tuple[Tensor, ...]:
+        """Return augmented tiles and their classes."""
+        size = self._recipe.schedule.batch_size
+        chosen = self._order(epoch)[step * size :][:size][team.rank :: team.size]
+        rng = np.random.default_rng([self._recipe.seed, epoch, step + 1, team.rank])
+        pixels = [self._augmented(self._split.training[index], rng) for index in chosen]
+        return _stacked(pixels), torch.from_numpy(self._labels[chosen])
 
     def loss(self, *batch: Tensor) -> Tensor:
-        """Return the focal loss."""
-        pixels, cracked = batch
-        return focal_loss(self.network(pixels), cracked, self._recipe.focal)
+        """Return the recipe's loss."""
+        pixels, labels = batch
+        gamma = self._recipe.focal.gamma if self._recipe.loss == "focal" else 0
+        return focal_loss(self.network(pixels), labels, self._weights, gamma)
 
-    def validation(self) -> tuple[Floats, Flags]:
-        """Score the validation tiles as they are."""
-        tiles = self._split.validation
-        batches = (tiles[start : start + 32] for start in range(0, len(tiles), 32))
-        logits = [predict(self.network, _stacked([*map(self._pixels, part)])) for part in batches]
-        return np.concatenate(logits), np.array([tile.cracked for tile in tiles])
+    def log_odds(self, tiles: Sequence[Tile]) -> Floats:
+        """Run the network on tiles as they are."""
+        batches = plain_batches(tiles, self._input_px)
+        return np.concatenate([predict(self.network, batch) for batch in batches])
+
+    def validation(self) -> tuple[Floats, Ints]:
+        """Score the validation tiles."""
+        return self.log_odds(self._split.validation), self._split.labels(self._split.validation)

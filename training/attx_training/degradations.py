@@ -1,4 +1,4 @@
-"""AttXNet's seven inspection-scene degradations, on uint8 grey or RGB pictures."""
+"""Both papers' augmentations, on uint8 grey or RGB pictures."""
 
 from collections.abc import Callable, Mapping
 
@@ -110,3 +110,12 @@ def turned(pixels: Pixels, symmetry: int) -> Pixels:
     if symmetry & 4:
         pixels = cv2.transpose(pixels)
     return cv2.flip(pixels, (symmetry & 3) - 2) if symmetry & 3 else pixels
+
+
+def shifted(pixels: Pixels, rng: Generator) -> Pixels:
+    """Apply AADB's augmentation: a flip, 15 degrees of turn, 20% of zoom and 10% of shift."""
+    size = np.array(pixels.shape[1::-1])
+    warp = cv2.getRotationMatrix2D((size - 1) / 2, rng.uniform(-15, 15), rng.uniform(0.8, 1.2))
+    warp[:, 2] += rng.uniform(-0.1, 0.1, 2) * size
+    mirrored = cv2.flip(pixels, 1) if rng.random() < 0.5 else pixels
+    return cv2.warpAffine(mirrored, warp, size.tolist(), borderMode=cv2.BORDER_REFLECT_101)

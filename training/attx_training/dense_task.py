@@ -11,7 +11,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from attx_ros.arrays import Flags, Floats
+from attx_ros.arrays import Floats, Ints
 from attx_ros.labelled import Tile, by_photo
 from attx_ros.vision.images import decode, encode_jpeg
 from attx_ros.vision.tiling import CELL_PX, TILE_PX, pool_cells
@@ -29,6 +29,7 @@ from attx_training.scenes import (
     read_pictures,
 )
 from attx_training.splits import Split
+from attx_training.team import ALONE, Team
 
 _TEXTURES = 300
 _VALIDATION_SCENES = 48
@@ -40,6 +41,17 @@ def _masked_loss(logits: Tensor, truth: Tensor) -> Tensor:
     crack = (truth == CRACK).float()
     weight = (truth != SOMEWHERE) + crack
     return functional.binary_cross_entropy_with_logits(logits.float(), crack, weight)
+
+
+def tile_losses(cells: Tensor, present: Tensor) -> Tensor:
+    """Return the loss of each class in each tile, from (N, C, H, W) cell logits."""
+    per_tile = TILE_PX // CELL_PX
+    tiles = cells.float().reshape(
+        *cells.shape[:2], -1, per_tile, cells.shape[3] // per_tile, per_tile
+    )
+    # A wrong label then costs a bounded amount, so the network need not memorise it.
+    labelled = _FALSE_CRACK + (1 - _FALSE_CRACK - _FALSE_CLEAR) * tiles.logsumexp((3, 5)).sigmoid()
+    return -torch.where(present, labelled, 1 - labelled).log()
 
 
 def _finished(scene: Scene, degradations: Mapping[str, float], rng: Generator) -> Scene:
@@ -58,7 +70,7 @@ class DenseTask:
     def __init__(
         self, network: nn.Module, recipe: Recipe, scenes: Scenes, split: Split, data: Path
     ) -> None:
-        self.network = network
+        self.network, self.classes = network, split.classes
         self.steps_per_epoch = scenes.steps_per_epoch
         self._recipe = recipe
 
@@ -103,10 +115,10 @@ class DenseTask:
             scene.grey = cv2.GaussianBlur(scene.grey, (7, 7), rng.uniform(0.6, 1.3))
         return scene
 
-    def batch(self, epoch: int, step: int) -> tuple[Tensor, ...]:
+    def batch(self, epoch: int, step: int, team: Team = ALONE) -> tuple[Tensor, ...]:
         """Return pixels, their truth, tile labels and their weights."""
-        rng = np.random.default_rng([self._recipe.seed, epoch, step + 1])
-        size, sources = self._recipe.schedule.batch_size, [*self._real, self._drawn]
+        rng = np.random.default_rng([self._recipe.seed, epoch, step + 1, team.rank])
+        size, sources = self._recipe.schedule.batch_size // team.size, [*self._real, self._drawn]
         # Evenly spaced picks give every batch the same mix, which steadies batch normalisation.
         picks = (np.arange(size) + rng.random()) / size * self._share_ends[-1]
         rows = []
@@ -121,17 +133,9 @@ class DenseTask:
         """Add the losses of tiles, cells and pixels."""
         grey, truth, cracked, weights = batch
         cells, pixels = self.network.cells_and_pixels(grey)  # type: ignore[operator]
-        per_tile = TILE_PX // CELL_PX
-        tiles = cells.float().unflatten(2, (-1, per_tile)).unflatten(4, (-1, per_tile))
-        chance = tiles.logsumexp((3, 5)).sigmoid()
-        # A wrong label then costs a bounded amount, so the network need not memorise it.
-        labelled_crack = _FALSE_CRACK + (1 - _FALSE_CRACK - _FALSE_CLEAR) * chance
-        tile_loss = -(torch.where(cracked, labelled_crack, 1 - labelled_crack).log() * weights)
+        tile_loss = (tile_losses(cells, cracked) * weights).mean()
         cell_truth = functional.max_pool2d(truth.float(), CELL_PX // 2)
-        total: Tensor = (
-            tile_loss.mean() + 4 * _masked_loss(cells, cell_truth) + 8 * _masked_loss(pixels, truth)
-        )
-        return total
+        return tile_loss + 4 * _masked_loss(cells, cell_truth) + 8 * _masked_loss(pixels, truth)
 
     @cached_property
     def _validation_scenes(self) -> list[Scene]:
@@ -139,12 +143,12 @@ class DenseTask:
         crops = [crop(rng) for crop in self._held_out for _ in range(_VALIDATION_SCENES)]
         return [photo.scene for photo in self._validation_photos] + crops
 
-    def validation(self) -> tuple[Floats, Flags]:
+    def validation(self) -> tuple[Floats, Ints]:
         """Score whole validation photos and crops of the other real pictures; nothing drawn."""
         logits, labels = [], []
         for scene in self._validation_scenes:
-            cells = predict(self.network, torch.from_numpy(scene.grey)[None, None])[0, 0]
+            cells = predict(self.network, torch.from_numpy(scene.grey)[None, None])[0]
             cracked, trusted = scene.tile_labels()
             logits.append(pool_cells(cells)[trusted.ravel()])
             labels.append(cracked[trusted])
-        return np.concatenate(logits), np.concatenate(labels)
+        return np.concatenate(logits), np.concatenate(labels).astype(int)

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from scipy.special import log_expit
+from scipy.special import log_expit, logit
 from torch import Tensor, nn
 
-from attx_ros.arrays import Flags, Floats
+from attx_ros.arrays import Flags, Floats, Ints
 from attx_ros.metrics import best_f_score
 from attx_ros.settings import OperatingPoint
-from attx_ros.vision.checkpoint import Checkpoint, Description
+from attx_ros.vision.checkpoint import FORMAT_VERSION, Checkpoint, Description, likeliest_defects
 from attx_ros.vision.dense import DenseNetwork
 from attx_training.loop import Task
 from attx_training.recipe import Recipe
@@ -44,8 +44,15 @@ class _WithPixels(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, grey: Tensor) -> tuple[Tensor, Tensor]:
-        return self.network.cells_and_pixels(grey)
+    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        return self.network.cells_and_pixels(picture)
+
+
+def _survives_int8(network: nn.Module, name: str, layer: nn.Conv2d) -> bool:
+    """Tell whether a layer may be quantised; the others stay in FP32."""
+    # Channels of depthwise networks differ too much in range to share one scale.
+    is_depthwise = any(getattr(module, "groups", 1) > 1 for module in network.modules())
+    return layer.out_channels > 1 and not is_depthwise and not name.startswith("others.")
 
 
 def _input_ranges(task: Task, whole: nn.Module) -> dict[str, tuple[float, float]]:
@@ -59,7 +66,7 @@ def _input_ranges(task: Task, whole: nn.Module) -> dict[str, tuple[float, float]
     hooks = [
         layer.register_forward_pre_hook(partial(record, f"{name}.weight"))
         for name, layer in task.network.named_modules()
-        if isinstance(layer, nn.Conv2d) and layer.out_channels > 1
+        if isinstance(layer, nn.Conv2d) and _survives_int8(task.network, name, layer)
     ]
     for step in range(min(_RANGE_BATCHES, task.steps_per_epoch)):
         with torch.inference_mode():
@@ -92,24 +99,49 @@ def _graph(network: nn.Module, whole: nn.Module, example: Tensor) -> bytes:
     return bytes(program.model_proto.SerializeToString())
 
 
-def make_checkpoint(task: Task, recipe: Recipe) -> Checkpoint:
-    """Calibrate on the validation tiles, measure the INT8 ranges and pack the weights."""
-    logits, cracked = task.validation()
-    network = task.network.cpu()
-    whole = _WithPixels(network).eval() if isinstance(network, DenseNetwork) else network
-    description = Description(
+def fit_scoring(
+    log_odds: Floats, labels: Ints, description: Description, defect_share: float | None = None
+) -> Description:
+    """Return a description whose calibration and thresholds suit some held-out tiles.
+
+    With `defect_share` they suit a site that has that share of defects, and not the tiles' own.
+    """
+    of_any, kinds = likeliest_defects(log_odds, description.classes)
+    has_clear = description.classes[0] == "clear"
+    positive = labels > 0 if has_clear else kinds == labels
+    slope, offset = fit_calibration(of_any, positive)
+    shift = float(logit(defect_share) - logit(positive.mean())) if defect_share else 0.0
+    fitted = description.model_copy(update={"calibration": (slope, offset + shift)})
+    scores, weights = fitted.calibrated(of_any), np.exp(shift * positive)
+    # For calibrated scores this threshold gives the best F-beta, and it is far steadier than the
+    # peak of a noisy curve. A model that has never seen a clear tile may call none clear.
+    thresholds = {
+        name: has_clear * best_f_score(scores, positive, beta, weights) / (1 + beta**2)
+        for name, beta in _BETAS.items()
+    }
+    return fitted.model_copy(update={"thresholds": thresholds})
+
+
+def describe(task: Task, recipe: Recipe) -> Description:
+    """Describe a task's network, calibrated on its validation tiles."""
+    uncalibrated = Description(
         name=recipe.name,
         architecture=recipe.architecture,
-        calibration=fit_calibration(logits, cracked),
+        classes=task.classes,
+        calibration=(1, 0),
         thresholds=dict.fromkeys(_BETAS, 0.5),
-        input_ranges=_input_ranges(task, whole),
+        input_ranges={},
     )
-    scores = description.scores(logits)
-    # For calibrated scores this threshold gives the best F-beta, and it is far steadier than the
-    # peak of a noisy curve.
-    thresholds = {
-        name: best_f_score(scores, cracked, beta) / (1 + beta**2) for name, beta in _BETAS.items()
-    }
+    return fit_scoring(*task.validation(), uncalibrated)
+
+
+def make_checkpoint(task: Task, description: Description) -> Checkpoint:
+    """Measure the INT8 ranges, and pack the weights with their graph."""
+    network = task.network.cpu().eval()
+    whole = _WithPixels(network).eval() if isinstance(network, DenseNetwork) else network
+    described = description.model_copy(
+        update={"format_version": FORMAT_VERSION, "input_ranges": _input_ranges(task, whole)}
+    )
     weights = {
         name: (tensor.half() if tensor.ndim > 1 and tensor.shape[0] > 1 else tensor)
         .contiguous()
@@ -117,4 +149,4 @@ def make_checkpoint(task: Task, recipe: Recipe) -> Checkpoint:
         for name, tensor in network.state_dict().items()
     }
     graph = _graph(network, whole, task.batch(0, 0)[0][:2].contiguous())
-    return Checkpoint(description.model_copy(update={"thresholds": thresholds}), weights, graph)
+    return Checkpoint(described, weights, graph)

@@ -1,12 +1,13 @@
 """The training loop: seeded, resumable, and the same for every kind of network."""
 
-import json
 import logging
 import math
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any, Protocol
@@ -14,47 +15,39 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from attx_ros.arrays import Flags, Floats
-from attx_ros.files import replacing
-from attx_ros.metrics import best_f_score
+from attx_ros.arrays import Floats, Ints
+from attx_ros.errors import AttxError
+from attx_ros.files import replacing, write_json
+from attx_ros.parallel import ordered_map, usable_cores
+from attx_training.drop_block import dropping_blocks
 from attx_training.optimiser import Optimiser
-from attx_training.recipe import Schedule
+from attx_training.progress import Progress, validation_figures
+from attx_training.recipe import Recipe
+from attx_training.team import ALONE, Team
 
 log = logging.getLogger(__name__)
+_MAX_READERS = 8
 
 
 class Task(Protocol):
     """What a kind of network adds to the loop."""
 
     network: nn.Module
+    classes: tuple[str, ...]
     steps_per_epoch: int
 
-    def batch(self, epoch: int, step: int) -> tuple[Tensor, ...]:
-        """Return the same batch whenever asked for the same epoch and step."""
+    def batch(self, epoch: int, step: int, team: Team = ALONE) -> tuple[Tensor, ...]:
+        """Return this process's part of a batch, the same whenever it is asked for."""
 
     def loss(self, *batch: Tensor) -> Tensor:
         """Return the network's loss on a batch."""
 
-    def validation(self) -> tuple[Floats, Flags]:
-        """Return the logits and labels of the validation tiles."""
-
-
-@dataclass
-class Progress:
-    """How far a run has come."""
-
-    step: int = 0
-    loss_sum: float = 0.0
-    epochs: list[dict[str, float]] = field(default_factory=list)
-
-
-def rate_factor(step: int, warmup_steps: int, total_steps: int) -> float:
-    """Return the share of the peak rate: a linear warm-up, then a cosine down to zero."""
-    if step < warmup_steps:
-        return (step + 1) / warmup_steps
-    return 0.5 + 0.5 * math.cos(math.pi * (step - warmup_steps) / (total_steps - warmup_steps))
+    def validation(self) -> tuple[Floats, Ints]:
+        """Return the validation tiles' log-odds against the first class, and their classes."""
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -90,10 +83,10 @@ def _deferred_interrupt() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
-def blend_with_start(task: Task, start: dict[str, Tensor], share: float, run: Path) -> None:
+def blend_with_start(task: Task, start: dict[str, Tensor], share: float) -> None:
     """Average the last epoch's weights with the starting ones, which forgets less of them."""
     device = next(task.network.parameters()).device
-    last = torch.load(run / "last.pt", map_location=device, weights_only=True)["network"]
+    last = task.network.state_dict()
     task.network.load_state_dict(
         {
             name: w.lerp(start[name], share) if w.is_floating_point() else w
@@ -112,61 +105,82 @@ def blend_with_start(task: Task, start: dict[str, Tensor], share: float, run: Pa
     task.network.eval()
 
 
-def fit(task: Task, schedule: Schedule, seed: int, run: Path) -> list[dict[str, float]]:
-    """Train, or carry on training, and leave the best epoch's weights in the network.
+class _Loss(nn.Module):
+    """A task's loss as a module, which is what PyTorch shares out between processes."""
 
-    Returns each epoch's loss and validation F1. Ctrl-C saves the run before it propagates.
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.network, self.forward = task.network, task.loss
+
+
+def _end_epoch(task: Task, recipe: Recipe, progress: Progress, run: Path) -> Progress:
+    task.network.eval()
+    number = len(progress.epochs) + 1
+    figures = {
+        "loss": progress.loss_sum / task.steps_per_epoch,
+        **validation_figures(*task.validation()),
+    }
+    if not all(map(math.isfinite, figures.values())):
+        raise AttxError(f"{run}: training diverged in epoch {number}; lower the recipe's rate")
+    progress = Progress(progress.step, 0.0, [*progress.epochs, {"epoch": number, **figures}])
+    if progress.epochs_since_best(recipe.schedule) == 0:
+        _save(task.network.state_dict(), run / "best.pt")
+    write_json(run / "epochs.json", progress.epochs)
+    with SummaryWriter(str(run / "tensorboard")) as board:
+        rate = progress.rate(recipe.schedule, task.steps_per_epoch)
+        for name, value in {**figures, "rate": rate}.items():
+            board.add_scalar(name, value, number)
+    tqdm.write(
+        f"epoch {number}: loss {figures['loss']:.4f}, validation F1 {figures['f1']:.4f}", sys.stderr
+    )
+    return progress
+
+
+def fit(task: Task, recipe: Recipe, run: Path, team: Team = ALONE) -> Progress:
+    """Train, or carry on training. Ctrl-C saves the run before it propagates.
+
+    The best epoch's weights are left in `best.pt` and the last one's in the network.
     """
-    network = task.network
+    network, schedule, steps = task.network, recipe.schedule, task.steps_per_epoch
     device = next(network.parameters()).device
-    optimiser = Optimiser(network, schedule)
-    progress = Progress()
-    last, best = run / "last.pt", run / "best.pt"
-    if last.exists():
-        state = torch.load(last, map_location=device, weights_only=True)
+    optimiser, progress, last = Optimiser(network, schedule), Progress(), run / "last.pt"
+    if state := team.from_leader(lambda: last.exists() and torch.load(last, "cpu")):
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         progress = Progress(**state["progress"])
-    total_steps = schedule.epochs * task.steps_per_epoch
-    warmup_steps = round(schedule.warmup_epochs * task.steps_per_epoch)
+    loss_of = DistributedDataParallel(_Loss(task)) if team.size > 1 else _Loss(task)
+    remaining = range(progress.step, schedule.epochs * steps)
+    # On the CPU, the network has better use for the cores than reading ahead.
+    readers = min(usable_cores(), _MAX_READERS) if device.type == "cuda" else 1
+    batches = ordered_map(lambda step: task.batch(*divmod(step, steps), team), remaining, readers)
+    bar = tqdm(total=remaining.stop, initial=remaining.start, mininterval=2, disable=team.rank > 0)
 
-    with (
-        _deferred_interrupt() as stop,
-        tqdm(total=total_steps, initial=progress.step, unit="batch", mininterval=2) as bar,
-    ):
-        while progress.step < total_steps:
-            epoch, step = divmod(progress.step, task.steps_per_epoch)
-            torch.manual_seed(int(np.random.default_rng([seed, progress.step]).integers(2**62)))
+    with _deferred_interrupt() as stop, bar:
+        while not progress.finished(schedule):
+            epoch, step = divmod(progress.step, steps)
+            rng = np.random.default_rng([recipe.seed, progress.step, team.rank])
+            torch.manual_seed(int(rng.integers(2**62)))
             network.train()
-            with mixed_precision(device):
-                loss = task.loss(*(part.to(device) for part in task.batch(epoch, step)))
+            with mixed_precision(device), dropping_blocks(network, recipe.drop_block, epoch):
+                loss = loss_of(*(part.to(device) for part in next(batches)))
             network.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
-            optimiser.step(schedule.rate * rate_factor(progress.step, warmup_steps, total_steps))
+            loss.backward()
+            optimiser.step(progress.rate(schedule, steps))
+            mean_loss, stopping = team.mean([loss.item(), float(stop.is_set())], device)
             progress.step += 1
-            progress.loss_sum += loss.item()
+            progress.loss_sum += mean_loss
             bar.set_postfix(epoch=epoch + 1, loss=progress.loss_sum / (step + 1), refresh=False)
             bar.update()
 
-            epoch_ended = step + 1 == task.steps_per_epoch
-            if epoch_ended:
-                network.eval()
-                f1 = best_f_score(*task.validation())
-                if all(f1 > earlier["f1"] for earlier in progress.epochs):
-                    _save(network.state_dict(), best)
-                mean_loss, progress.loss_sum = progress.loss_sum / task.steps_per_epoch, 0.0
-                progress.epochs.append({"epoch": epoch + 1, "loss": mean_loss, "f1": f1})
-                (run / "epochs.json").write_text(json.dumps(progress.epochs, indent=1))
-                bar.write(f"epoch {epoch + 1}: loss {mean_loss:.4f}, validation F1 {f1:.4f}")
-            if epoch_ended or stop.is_set():
+            if step + 1 == steps:
+                progress = team.from_leader(partial(_end_epoch, task, recipe, progress, run))
+            if (step + 1 == steps or stopping) and team.rank == 0:
                 weights, moments = network.state_dict(), optimiser.state_dict()
                 _save(
                     {"network": weights, "optimiser": moments, "progress": asdict(progress)}, last
                 )
-            if stop.is_set():
+            if stopping:
                 log.info("saved at batch %d; the same command carries on", progress.step)
                 raise KeyboardInterrupt
-
-    network.load_state_dict(torch.load(best, map_location=device, weights_only=True))
     network.eval()
-    return progress.epochs
+    return progress

@@ -1,21 +1,28 @@
 """Recipe files: everything that decides a training run."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from attx_ros.config import Strict, read_yaml, validated
 from attx_ros.errors import AttxError
-from attx_ros.vision.checkpoint import Classifier, Dense
+from attx_ros.vision.checkpoint import CRACK_CLASSES, Classifier, Dense
 from attx_training.degradations import DEGRADATIONS
 
 Share = Annotated[float, Field(ge=0, le=1)]
 RECIPES = Path(__file__).parent / "recipes"
 
 
+class Plateau(Strict):
+    """Cut the rate by `factor` whenever `patience` more epochs have brought nothing better."""
+
+    factor: float = Field(0.5, gt=0, lt=1)
+    patience: int = Field(3, gt=0)
+
+
 class Schedule(Strict):
-    """A linear warm-up and a cosine decay."""
+    """A linear warm-up, then a cosine decay or cuts on plateaus."""
 
     optimiser: Literal["adamw", "muon"] = "adamw"
     epochs: int = Field(gt=0)
@@ -23,13 +30,57 @@ class Schedule(Strict):
     batch_size: int = Field(gt=1)
     rate: float = Field(gt=0)
     weight_decay: float = Field(ge=0)
+    best_by: Literal["f1", "plain_f1", "validation_loss"] = "f1"
+    plateau: Plateau | None = None
+    stop_patience: int | None = Field(None, gt=0, description="epochs without a better one")
 
 
-class TileSplit(Strict):
+class DropBlock(Strict):
+    """TDropBlock: blocks of side b0 + alpha e cover a share p0 + beta e, in epoch or stage e."""
+
+    b0: float = Field(1, ge=1)
+    p0: Share = 0.05
+    alpha: float = Field(0.2, ge=0)
+    beta: float = Field(0.01, ge=0)
+    max_block: int = Field(4, ge=1)
+    max_share: float = Field(0.3, ge=0, lt=1)
+    grows_by: Literal["epoch", "depth"] = "epoch"
+
+
+class Fold(Strict):
+    """Cross-validation: the test set is part `number` of `of` equal parts."""
+
+    number: int = Field(ge=1)
+    of: int = Field(5, ge=2)
+
+    @model_validator(mode="after")
+    def _exists(self) -> Self:
+        if self.number > self.of:
+            raise ValueError(f"there is no fold {self.number} of {self.of}")
+        return self
+
+
+class _Shares(Strict):
+    shares: tuple[Share, Share, Share] = (0.7, 0.15, 0.15)
+    fold: Fold | None = None
+
+    @model_validator(mode="after")
+    def _trains_and_validates(self) -> Self:
+        if not all(self.shares[:2]):
+            raise ValueError("the shares for training and validation must be above 0")
+        return self
+
+
+class GroupSplit(_Shares):
+    """Slabs, photos and near-duplicates each stay on one side."""
+
+    by: Literal["group"] = "group"
+
+
+class TileSplit(_Shares):
     """The paper's split: tiles at random, so photos of one slab fall on both sides."""
 
     by: Literal["tile"]
-    shares: tuple[Share, Share, Share] = (0.7, 0.15, 0.15)
 
 
 class SlabSplit(Strict):
@@ -41,7 +92,7 @@ class SlabSplit(Strict):
 
 
 class Focal(Strict):
-    """Focal loss; alpha is the weight of cracked tiles."""
+    """Focal loss; alpha is the weight of defects, and 1 - alpha that of clear tiles."""
 
     alpha: Share = 0.75
     gamma: float = Field(2, ge=0)
@@ -81,9 +132,15 @@ class Recipe(Strict):
         0, description="if set, the last epoch is kept, averaged with this share of the start"
     )
     tiles: Path = Path()
-    split: TileSplit | SlabSplit = Field(discriminator="by")
+    classes: tuple[str, ...] | Literal["all"] = CRACK_CLASSES
+    subset: int | None = Field(None, gt=0, description="use only so many tiles, for a quick try")
+    split: GroupSplit | TileSplit | SlabSplit = Field(GroupSplit(), discriminator="by")
+    augmentation: Literal["turns", "affine", "none"] = "turns"
     degradations: dict[str, Share] = {}
+    sampler: Literal["shuffled", "weighted"] = "shuffled"
+    loss: Literal["focal", "cross_entropy", "weighted_cross_entropy"] = "focal"
     focal: Focal = Focal()
+    drop_block: DropBlock | None = None
     scenes: Scenes | None = None
     schedule: Schedule
 
@@ -98,6 +155,8 @@ class Recipe(Strict):
     def _scenes_match_network(self) -> Self:
         if isinstance(self.architecture, Dense) != (self.scenes is not None):
             raise ValueError("scenes go with the dense architecture, and only with it")
+        if self.scenes and (self.architecture != Dense() or self.classes != CRACK_CLASSES):
+            raise ValueError("the dense network gets colour and other classes from attx adapt")
         return self
 
 
@@ -108,3 +167,11 @@ def read_recipe(name_or_path: str) -> Recipe:
     if not path.is_file():
         raise AttxError(f"{path}: not a file, nor one of the recipes {', '.join(sorted(shipped))}")
     return validated(Recipe, read_yaml(path), path)
+
+
+def varied(recipe: Recipe, **changes: Any) -> Recipe:
+    """Return a recipe with other values; the architecture and schedule change only in part."""
+    values = recipe.model_dump()
+    for name, change in changes.items():
+        values[name] = values[name] | change if name in {"architecture", "schedule"} else change
+    return validated(Recipe, values, recipe.name)

@@ -10,80 +10,110 @@ import torch
 from torch import nn
 
 from attx_ros.errors import AttxError
-from attx_ros.evaluation.model import score_tiles
-from attx_ros.files import replacing
-from attx_ros.metrics import Counts
+from attx_ros.evaluation.model import class_figures, has_defect, judge_tiles
+from attx_ros.files import write_json
+from attx_ros.metrics import Confusion, Counts
 from attx_ros.settings import ModelSettings
 from attx_ros.vision.checkpoint import Classifier, load_checkpoint
 from attx_ros.vision.detector import Detector
-from attx_ros.vision.networks import build_network, load_network
+from attx_ros.vision.networks import build_network
 from attx_training.classifier_task import ClassifierTask
 from attx_training.dense_task import DenseTask
-from attx_training.export import make_checkpoint
+from attx_training.export import describe, make_checkpoint
 from attx_training.loop import Task, blend_with_start, fit
+from attx_training.progress import Progress, with_first_class
 from attx_training.recipe import Recipe
 from attx_training.splits import Split, split_tiles
+from attx_training.team import choose_device, joined
+from attx_training.transfer import transferred
 
 log = logging.getLogger(__name__)
 
 
-def _starting_network(recipe: Recipe) -> nn.Module:
+def _starting_network(recipe: Recipe, classes: tuple[str, ...]) -> nn.Module:
     torch.manual_seed(recipe.seed)
     if recipe.start_from in {"imagenet", "scratch"}:
-        return build_network(recipe.architecture, imagenet=recipe.start_from == "imagenet")
+        imagenet = recipe.start_from == "imagenet"
+        try:
+            return build_network(recipe.architecture, len(classes), imagenet=imagenet)
+        except OSError as error:
+            cause = " ".join(str(error).split())[:200]
+            raise AttxError(f"{recipe.name}: ImageNet weights cannot be had: {cause}") from error
     checkpoint = load_checkpoint(recipe.start_from)
     if checkpoint.description.architecture != recipe.architecture:
         raise AttxError(f"{recipe.start_from}: its architecture is not the recipe's")
-    return load_network(checkpoint)
+    return transferred(checkpoint, recipe.architecture, classes)
 
 
 def make_task(recipe: Recipe, split: Split, data: Path, device: str) -> Task:
     """Build the recipe's network on the device, with its data."""
-    network = _starting_network(recipe).to(device)
+    network = _starting_network(recipe, split.classes).to(device)
     if isinstance(recipe.architecture, Classifier):
-        return ClassifierTask(network, recipe, split, recipe.architecture.input_px)
+        return ClassifierTask(network, recipe, split)
     assert recipe.scenes is not None
     return DenseTask(network, recipe, recipe.scenes, split, data)
 
 
-def _claim(run: Path, recipe: Recipe, split: Split) -> None:
-    """Note what the run is, so that it is never carried on with another recipe or other tiles."""
-    claim = {"recipe": recipe.model_dump(mode="json"), "tiles": [len(part) for part in split]}
-    path = run / "run.json"
-    if path.exists() and json.loads(path.read_bytes()) != claim:
-        raise AttxError(
-            f"{run}: holds a run of another recipe or other tiles; choose another --out"
-        )
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps(claim, indent=1))
+def _claim(run: Path, recipe: Recipe, split: Split) -> dict[str, Any] | None:
+    """Refuse to carry on with another recipe or other tiles; return a finished run's figures."""
+    claim, figures = run / "run.json", run / "figures.json"
+    if claim.exists():
+        earlier = json.loads(claim.read_bytes())
+        if Recipe.model_validate(earlier["recipe"]) != recipe or earlier["tiles"] != split.sizes:
+            raise AttxError(
+                f"{run}: holds a run of another recipe or other tiles; choose another --out"
+            )
+    else:
+        write_json(claim, {"recipe": recipe.model_dump(mode="json"), "tiles": split.sizes})
+    return json.loads(figures.read_bytes()) if figures.exists() else None
 
 
-def train(recipe: Recipe, data: Path, run: Path, device: str = "auto") -> dict[str, Any]:
-    """Train, or carry on, and leave a checkpoint in `run`. Returns the run's figures."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise AttxError("device cuda: PyTorch finds no usable GPU")
-    device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-    split = split_tiles(recipe, data)
-    _claim(run, recipe, split)
-    figures_path = run / "figures.json"
-    if figures_path.exists():
-        return dict(json.loads(figures_path.read_bytes()))
-
-    log.info("%d tiles to train, %d to validate, %d to test, on %s", *map(len, split), device)
-    task = make_task(recipe, split, data, device)
-    start = deepcopy(task.network.state_dict())
-    epochs = fit(task, recipe.schedule, recipe.seed, run)
-    if recipe.start_share:
-        blend_with_start(task, start, recipe.start_share, run)
-    make_checkpoint(task, recipe).save(run)
-
-    figures: dict[str, Any] = {"best_epoch": max(epochs, key=lambda epoch: epoch["f1"])}
+def _conclude(
+    task: Task, recipe: Recipe, split: Split, progress: Progress, run: Path
+) -> dict[str, Any]:
+    """Write the checkpoint and the figures."""
+    device = next(task.network.parameters()).device.type
+    best = progress.epochs[-1 - progress.epochs_since_best(recipe.schedule)]
+    figures: dict[str, Any] = {"best_epoch": best, "left_out": split.faults}
+    if split.test and isinstance(task, ClassifierTask):
+        verdicts = with_first_class(task.log_odds(split.test)).argmax(1)
+        confusion = Confusion.of(verdicts, split.labels(split.test), len(split.classes))
+        figures["test_likeliest_class"] = confusion.figures(split.classes)
+    make_checkpoint(task, describe(task, recipe)).save(run)
     if split.test:
         detector = Detector(
             ModelSettings.model_validate({"model": str(run.resolve()), "device": device})
         )
-        scores, cracked = score_tiles(detector, split.test)
-        figures["test"] = Counts.of(scores >= detector.threshold, cracked).figures()
-    with replacing(figures_path) as scratch:
-        scratch.write_text(json.dumps(figures, indent=1))
+        scores, labels = judge_tiles(detector, split.test)
+        flagged = Counts.of(scores >= detector.threshold, has_defect(split.test))
+        figures["test"] = flagged.figures() | class_figures(labels, split.test)
+    write_json(run / "figures.json", figures)
     return figures
+
+
+def train(
+    recipe: Recipe, data: Path, run: Path, device: str = "auto", split: Split | None = None
+) -> dict[str, Any] | None:
+    """Train, or carry on, and leave a checkpoint in `run`.
+
+    Returns the run's figures, except in the processes that only help under `torchrun`.
+    """
+    device, split = choose_device(device), split or split_tiles(recipe, data)
+    with joined(device) as team:
+        if min(recipe.schedule.batch_size, len(split.training)) < 2 * team.size:
+            raise AttxError(
+                f"{recipe.name}: a batch needs 2 tiles for each of {team.size} processes"
+            )
+        if figures := team.from_leader(lambda: _claim(run, recipe, split)):
+            return None if team.rank else figures
+        log.info("%d tiles to train, %d to validate, %d to test, on %s", *split.sizes, device)
+        task = make_task(recipe, split, data, device)
+        start = deepcopy(task.network.state_dict())
+        progress = fit(task, recipe, run, team)
+    if team.rank:
+        return None
+    if recipe.start_share:
+        blend_with_start(task, start, recipe.start_share)
+    else:
+        task.network.load_state_dict(torch.load(run / "best.pt", device))
+    return _conclude(task, recipe, split, progress, run)

@@ -1,0 +1,59 @@
+"""What `attx adapt` tells of a model before and after."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from attx_ros.evaluation.model import class_figures
+from attx_ros.labelled import Tile
+from attx_ros.tables import markdown_table
+
+_LEAST_TRACING_KEPT = 0.85
+
+
+def held_out_figures(verdicts: Sequence[str], tiles: Sequence[Tile]) -> dict[str, Any]:
+    """Return the usual figures, with the two kinds of error that an inspector minds."""
+    pairs = [(tile.label, verdict) for tile, verdict in zip(tiles, verdicts, strict=True)]
+    return {
+        "missed_cracks": sum(label == "crack" != verdict for label, verdict in pairs),
+        "false_alarms": sum(label == "clear" != verdict for label, verdict in pairs),
+        **class_figures(verdicts, tiles),
+    }
+
+
+def setbacks(
+    before: dict[str, Any], after: dict[str, Any], tracing_kept: float | None
+) -> list[str]:
+    """Return each way in which the adapted model is worse."""
+    lines = [
+        f"{name.replace('_', ' ')} rose from {before[name]} to {after[name]}"
+        for name in ("errors", "missed_cracks")
+        if after[name] > before[name]
+    ]
+    if tracing_kept is not None and tracing_kept < _LEAST_TRACING_KEPT:
+        lines.append(f"it traces only {tracing_kept:.0%} of what it did on drawn cracks")
+    return lines
+
+
+def report_text(report: dict[str, Any]) -> str:
+    """Lay the report out for a terminal."""
+    sides = report["before"], report["after"]
+    names = ("errors", "missed_cracks", "false_alarms", "accuracy", "macro_f1", "threshold")
+    rows = [[name.replace("_", " "), *(side[name] for side in sides)] for name in names]
+    rows += [
+        [f"recall of {label}", *(side["classes"][label]["recall"] for side in sides)]
+        for label in report["tiles"]
+    ]
+    lines = [
+        markdown_table(
+            [f"{sum(report['tiles'].values())} held-out tiles", "before", "after"], rows
+        ),
+        *report["notes"],
+    ]
+    if report["worse"]:
+        lines.append(
+            f"The adapted model is WORSE than {report['start']}: {'; '.join(report['worse'])}. "
+            "Check the labels or add tiles before you rely on it."
+        )
+    elif sides[1]["errors"] == sides[0]["errors"]:
+        lines.append(f"The adapted model is no better than {report['start']} on these tiles.")
+    return "\n".join(lines)

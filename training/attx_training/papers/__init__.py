@@ -1,0 +1,1 @@
+"""The two papers' experiments, each a set of recipes run through the one training loop."""
