@@ -33,5 +33,5 @@ $(VENV)/.installed: setup.py | $(VENV)/bin/pip
 	touch $@
 
 $(VENV)/.developing: $(VENV)/.installed
-	$(VENV)/bin/pip install $(HOLD_NUMPY) --editable '.[train,dev]'
+	$(VENV)/bin/pip install $(HOLD_NUMPY) --editable '.[train,ray,dev]'
 	touch $@

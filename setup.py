@@ -50,6 +50,7 @@ setup(
         "ezdxf>=1.1",
         "flask>=3.1",
         "matplotlib>=3.6",
+        "mcap>=1.2",
         "msgpack>=1.0",
         "numpy>=1.26",
         "open3d>=0.19",
@@ -75,8 +76,17 @@ setup(
     extras_require={
         "ros": ROS_WHEELS,
         "cuda": CUDA,
+        "ray": ["ray>=2.40"],
         "train": [*CUDA, "onnx", "onnxscript", "tensorboard"],
-        "dev": ["import-linter", "mypy", "playwright", "pytest", "ruff", "types-tqdm"],
+        "dev": [
+            "import-linter",
+            "mypy",
+            "playwright",
+            "pytest",
+            "ruff",
+            "setuptools>=70.1",
+            "types-tqdm",
+        ],
     },
     entry_points={
         "console_scripts": [

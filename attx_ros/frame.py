@@ -61,6 +61,7 @@ class FrameInfo(Strict):
     received_ns: int = 0
     recorded_ns: int = Field(0, description="where in its bag the image is")
     original: str = Field("", description="the path of a photo")
+    run: str = Field("", description="which start of a detector took it")
     view: View | None = None
     unlocated: str = ""
     failed: str = ""
@@ -95,6 +96,13 @@ class Frame:
             return self.layout.pixels(self._bytes(), colour=colour)
         return decode(self._bytes(), colour=colour, upright=bool(self.info.original))
 
+    def __reduce__(self) -> tuple[type["Frame"], tuple[object, ...]]:
+        """Take the picture's bytes along to another host, which has none of this one's files."""
+        try:
+            return Frame, (self.info, bytes(self._bytes()), self.layout)
+        except ImageError as error:
+            return Frame, (self.with_info(failed=self.info.failed or str(error)).info, b"")
+
     def with_info(self, **changes: object) -> "Frame":
         """Return a copy with some of its information changed."""
         return Frame(self.info.model_copy(update=changes), self.data, self.layout)
@@ -103,3 +111,16 @@ class Frame:
 def frame_key(source: str, stamp_ns: int, data: bytes | memoryview) -> str:
     """Name a frame by source, stamp and content, so that repeated stamps lose nothing."""
     return f"{source}_{stamp_ns}_{xxhash.xxh3_64_hexdigest(data)}"
+
+
+def frame_name(source: str, stamp_ns: int) -> str:
+    """Return what people see a camera's frame called."""
+    return f"{source} {stamp_ns // 10**9}.{stamp_ns % 10**9:09d}"
+
+
+def info_of_key(key: str) -> FrameInfo:
+    """Return as much of a camera's frame as its key tells."""
+    source, stamp, _ = key.rsplit("_", 2)
+    return FrameInfo(
+        key=key, source=source, name=frame_name(source, int(stamp)), stamp_ns=int(stamp)
+    )

@@ -12,8 +12,9 @@ Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    """Return how many cores this process may run on."""
-    return len(os.sched_getaffinity(0))
+    """Return how many cores this process may run on; `ATTX_CORES` can lower that."""
+    cores, limit = len(os.sched_getaffinity(0)), os.environ.get("ATTX_CORES", "")
+    return min(cores, max(int(limit), 1)) if limit.isdigit() else cores
 
 
 def ordered_map(

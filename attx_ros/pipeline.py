@@ -1,6 +1,5 @@
 """The one path from frames to records, shared by the detector node and the commands."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import cv2
@@ -8,12 +7,10 @@ import cv2
 from attx_ros.arrays import Flags, Pixels
 from attx_ros.errors import ImageError
 from attx_ros.frame import Frame
-from attx_ros.parallel import ordered_map
 from attx_ros.record import FrameRecord
-from attx_ros.settings import FrameSettings
 from attx_ros.vision.detector import Detector
 from attx_ros.vision.examine import examine, to_grey
-from attx_ros.vision.images import encode_jpeg
+from attx_ros.vision.images import encode_jpeg, within_memory
 from attx_ros.vision.quality import tile_quality
 from attx_ros.vision.tiling import tile_boxes
 
@@ -38,11 +35,11 @@ def _evidence(pixels: Pixels, flagged: Flags) -> dict[str, Any]:
 
 
 class Pipeline:
-    """Decodes, scores, traces and packs frames on the detector's workers."""
+    """Decodes, scores, traces and packs frames; each of the detector's workers may call it."""
 
-    def __init__(self, settings: FrameSettings) -> None:
-        self.detector = Detector(settings)
-        self._trace = settings.trace and "crack" in self.detector.classes
+    def __init__(self, detector: Detector, *, trace: bool) -> None:
+        self.detector = detector
+        self._trace = trace and "crack" in self.detector.classes
         checkpoint = self.detector.checkpoint
         traced = "traced" if self._trace else "untraced"
         self.model = (
@@ -50,15 +47,12 @@ class Pipeline:
             f"at {self.detector.threshold:.4f}, {traced}"
         )
 
-    def run(self, frames: Iterable[Frame]) -> Iterator[FrameRecord]:
-        """Yield a record for each frame, in order."""
-        return ordered_map(self.process, frames, self.detector.workers)
-
     def process(self, frame: Frame) -> FrameRecord:
         """Return a frame's record; a bad picture gives one that says why it failed."""
         if not frame.info.failed:
             try:
-                return self._examined(frame)
+                with within_memory():
+                    return self._examined(frame)
             except ImageError as error:
                 frame = frame.with_info(failed=str(error))
         return FrameRecord(info=frame.info, model=self.model, threshold=self.detector.threshold)

@@ -138,6 +138,15 @@ class DetectorSettings(FrameSettings, FlightSettings):
     """Distance to the surface where no mesh or rangefinder gives it."""
     spool: Path | None = None
     """Where frames wait until the mapper has them; by default under ROS_HOME."""
+    max_backlog: int = Field(100_000, gt=0)
+    """How many frames may wait to be scored; further ones are recorded as failed."""
+
+
+class SurveySettings(_Group):
+    """What may go into a survey that already has frames."""
+
+    append: bool = False
+    """Add another flight, camera or drone to it."""
 
 
 class MeshSettings(_Group):
@@ -185,7 +194,7 @@ class MapSettings(MeshSettings):
         return limits
 
 
-class MapperSettings(MapSettings):
+class MapperSettings(MapSettings, SurveySettings):
     """The mapper node."""
 
     out: Path | None = None

@@ -2,20 +2,26 @@
 
 import fcntl
 import os
+import shutil
 import time
-from collections import deque
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from threading import Lock
+from threading import RLock
 from typing import Literal
 
 from attx_ros.errors import AttxError
-from attx_ros.frame import Frame, FrameInfo, RawLayout
+from attx_ros.frame import Frame, FrameInfo, RawLayout, info_of_key
 from attx_ros.record import FrameRecord, Packed
 
 _PICTURE, _FRAME, _RECORD = ".picture", ".frame", ".record"
 _NO_POSE_YET = "the detector stopped before its pose arrived"
+DROPPED = "dropped: "
+MEMORY_BYTES = 500_000_000
+# Pictures leave this much of the disk free, or a survey beside them could never take them over.
+_RESERVE_BYTES, _RESERVE_SHARE = 500_000_000, 0.2
 
 
 class _Header(Packed):
@@ -32,14 +38,13 @@ def is_spool(path: Path) -> bool:
 class Spool:
     """Files named by order of arrival. Each is whole or absent, however the process ends.
 
-    If the disk is full, what could not be written stays in memory, up to `MEMORY_BYTES`.
+    What the disk cannot take stays in memory, up to `MEMORY_BYTES`. Beyond that, or beyond
+    `max_frames`, a picture is dropped and its frame fails with the reason.
     """
 
-    MEMORY_BYTES = 500_000_000
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.disk_error = ""
+    def __init__(self, folder: Path, max_frames: float = float("inf")) -> None:
+        self.folder, self._max_frames = folder, max_frames
+        self.trouble = ""
         folder.mkdir(parents=True, exist_ok=True)
         self._lock_file = os.open(folder, os.O_RDONLY)
         try:
@@ -49,25 +54,59 @@ class Spool:
             raise AttxError(
                 f"{folder}: another detector uses this spool; give each its own source"
             ) from error
-        self._lock = Lock()
+        self._lock = RLock()
         self._stems: dict[str, str] = {}
-        self._in_memory: dict[str, bytes] = {}
+        self._records_in_memory: dict[str, bytes] = {}
         self._held_bytes: dict[str, int] = {}
+        self._dropped: set[str] = set()
         for path in sorted(folder.iterdir()):
-            if path.suffix in {_FRAME, _RECORD} and not path.name.startswith("."):
+            if path.suffix in {_FRAME, _RECORD} and path.stem.partition("_")[0].isdigit():
                 self._stems[path.stem.partition("_")[2]] = path.stem
         self._last_ns = max(
             (int(stem.partition("_")[0]) for stem in self._stems.values()), default=0
         )
-        self.unsent = deque(key for key in self._stems if self._path(key, _RECORD).exists())
+        self._unsent: dict[str, None] = {}
+        self.recovered_statuses: Counter[str] = Counter()
+        self.located_keys: list[str] = []
+        for key in self._stems:
+            self._recover(key)
+
+    def _recover(self, key: str) -> None:
+        """Queue a record that an earlier run left. A power cut may have damaged it."""
+        try:
+            info = FrameRecord.unpack(self._path(key, _RECORD).read_bytes()).info
+        except (FileNotFoundError, AttxError):
+            info = self._left_frame(key).info
+        else:
+            self._unsent[key] = None
+            self.recovered_statuses[info.status] += 1
+        self.located_keys += [key] * (info.status == "located")
+
+    def _left_frame(self, key: str) -> Frame:
+        try:
+            header = _Header.unpack(self._path(key, _FRAME).read_bytes())
+        except (FileNotFoundError, AttxError):
+            return Frame(info_of_key(key), b"").with_info(failed=f"damaged in {self.folder}")
+        return Frame(header.info, self._path(key, _PICTURE), header.layout)
 
     def __len__(self) -> int:
         """Return how many frames the mapper does not have yet."""
         return len(self._stems)
 
-    def keys(self) -> list[str]:
-        """Return the keys of those frames."""
-        return list(self._stems)
+    @property
+    def unsent_count(self) -> int:
+        """How many of those are finished."""
+        return len(self._unsent)
+
+    @property
+    def only_in_memory(self) -> int:
+        """How many of those would not outlive this process."""
+        return len(self._held_bytes)
+
+    def unsent(self, count: int | None = None) -> list[str]:
+        """Return the keys of the oldest finished frames."""
+        with self._lock:
+            return list(islice(self._unsent, count))
 
     def _path(self, key: str, suffix: str) -> Path:
         return self.folder / f"{self._stems[key]}{suffix}"
@@ -79,9 +118,22 @@ class Spool:
             scratch.write_bytes(data)
             scratch.replace(self._path(key, suffix))
         except OSError as error:
-            self.disk_error = f"{self.folder}: {error.strerror}"
-            scratch.unlink(missing_ok=True)
+            self.trouble = f"{self.folder}: {error.strerror}"
+            with suppress(OSError):
+                scratch.unlink()
             return False
+        return True
+
+    def _write_header(self, frame: Frame) -> bool:
+        header = _Header(info=frame.info, layout=frame.layout)
+        return self._write(frame.info.key, _FRAME, header.pack())
+
+    def _has_room(self, size: int) -> bool:
+        with suppress(OSError):
+            disk = shutil.disk_usage(self.folder)
+            if disk.free - size < min(_RESERVE_BYTES, _RESERVE_SHARE * disk.total):
+                self.trouble = f"{self.folder}: the disk is full"
+                return False
         return True
 
     def keep(self, frame: Frame) -> Frame:
@@ -89,47 +141,47 @@ class Spool:
         key, data = frame.info.key, frame.data
         assert not isinstance(data, Path)
         self._last_ns = max(self._last_ns + 1, time.time_ns())
-        self._stems.setdefault(key, f"{self._last_ns}_{key}")
-        if self._write(key, _PICTURE, data):
-            self.disk_error = ""
-            frame = Frame(frame.info, self._path(key, _PICTURE), frame.layout)
-            self.note(frame.with_info(unlocated=_NO_POSE_YET))
-        elif sum(self._held_bytes.values()) < self.MEMORY_BYTES:
-            self._held_bytes[key] = len(data)
-        else:
-            frame = Frame(frame.with_info(failed=f"dropped: {self.disk_error}").info, b"")
-        return frame
+        with self._lock:
+            self._stems.setdefault(key, f"{self._last_ns}_{key}")
+            # The header goes first, so that a picture lost in a crash is still accounted for.
+            noted = self._write_header(frame.with_info(unlocated=_NO_POSE_YET))
+            if len(self) - len(self._unsent) - len(self._dropped) > self._max_frames:
+                self.trouble = f"over max_backlog, {self._max_frames} frames, are waiting"
+            elif noted and self._has_room(len(data)) and self._write(key, _PICTURE, data):
+                return Frame(frame.info, self._path(key, _PICTURE), frame.layout)
+            elif sum(self._held_bytes.values()) + len(data) < MEMORY_BYTES:
+                self._held_bytes[key] = len(data)
+                return frame
+            self._dropped.add(key)
+            return Frame(frame.info, b"").with_info(failed=DROPPED + self.trouble)
 
     def note(self, frame: Frame) -> None:
         """Record what is now known of a kept frame."""
-        if isinstance(frame.data, Path):
-            self._write(
-                frame.info.key, _FRAME, _Header(info=frame.info, layout=frame.layout).pack()
-            )
+        with self._lock:
+            if frame.info.key in self._stems:
+                self._write_header(frame)
 
     def unprocessed(self) -> Iterator[Frame]:
         """Yield the frames that an earlier run kept but did not finish."""
-        for key in [key for key in self._stems if not self._path(key, _RECORD).exists()]:
-            path = self._path(key, _FRAME)
-            header = _Header.unpack(path.read_bytes(), path)
-            yield Frame(header.info, self._path(key, _PICTURE), header.layout)
+        return map(self._left_frame, [key for key in self._stems if key not in self._unsent])
 
     def finish(self, record: FrameRecord) -> None:
         """Exchange a frame for its record, and queue that for the mapper."""
         key, packed = record.info.key, record.pack()
         with self._lock:
-            if key not in self._stems or key in self.unsent:
+            self._dropped.discard(key)
+            self._held_bytes.pop(key, None)
+            if key not in self._stems or (key in self._unsent and record.info.status != "located"):
                 return
             if self._write(key, _RECORD, packed):
                 self._remove(key, _FRAME, _PICTURE)
             else:
-                self._in_memory[key] = packed
-            self._held_bytes.pop(key, None)
-            self.unsent.append(key)
+                self._records_in_memory[key], self._held_bytes[key] = packed, len(packed)
+            self._unsent[key] = None
 
     def record(self, key: str) -> bytes:
         """Return a finished frame's packed record."""
-        return self._in_memory.get(key) or self._path(key, _RECORD).read_bytes()
+        return self._records_in_memory.get(key) or self._path(key, _RECORD).read_bytes()
 
     def _remove(self, key: str, *suffixes: str) -> None:
         for suffix in suffixes:
@@ -138,14 +190,27 @@ class Spool:
     def acknowledge(self, key: str) -> None:
         """Forget a frame that the mapper has stored."""
         with self._lock:
-            if key in self.unsent:
+            if key in self._unsent:
                 self._remove(key, _FRAME, _PICTURE, _RECORD)
-                self.unsent.remove(key)
-                self._in_memory.pop(key, None)
-                del self._stems[key]
+                self._records_in_memory.pop(key, None)
+                self._held_bytes.pop(key, None)
+                del self._unsent[key], self._stems[key]
+
+    def flush(self) -> None:
+        """Try again to write the records that the disk could not take."""
+        with self._lock:
+            for key, packed in list(self._records_in_memory.items()):
+                if not self._write(key, _RECORD, packed):
+                    return
+                self._remove(key, _FRAME, _PICTURE)
+                del self._records_in_memory[key], self._held_bytes[key]
+            if not (self._held_bytes or self._dropped) and self._has_room(0):
+                self.trouble = ""
 
     def close(self) -> None:
         """Release the folder, and remove it if nothing is left."""
-        os.close(self._lock_file)
         with suppress(OSError):
+            for scratch in self.folder.glob(".partial.*"):
+                scratch.unlink()
             self.folder.rmdir()
+        os.close(self._lock_file)

@@ -23,6 +23,9 @@ def _set_aside(folder: Path) -> Path:
 
 def close_spool(spool: Spool, settings: DetectorSettings) -> None:
     """Close a spool, and say how to finish what is left in it."""
+    spool.flush()
+    if spool.only_in_memory:
+        log.error("%d frames could not be kept: %s", spool.only_in_memory, spool.trouble)
     folder = _set_aside(spool.folder) if len(spool) and not settings.spool else spool.folder
     spool.close()
     if len(spool):
@@ -36,13 +39,14 @@ def close_spool(spool: Spool, settings: DetectorSettings) -> None:
 def open_spool(settings: DetectorSettings) -> Spool:
     """Open the spool. The default one is carried on only by a prompt restart after a crash."""
     if settings.spool:
-        return Spool(settings.spool)
+        return Spool(settings.spool, settings.max_backlog)
     setup = f"{os.environ.get('ROS_DOMAIN_ID')} {Path.cwd()} {settings.model_dump_json()}"
     home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
     spool = Spool(
-        home / "attx_spool" / f"{settings.source}_{xxhash.xxh32_hexdigest(setup.encode())}"
+        home / "attx_spool" / f"{settings.source}_{xxhash.xxh32_hexdigest(setup.encode())}",
+        settings.max_backlog,
     )
     if len(spool) and time.time() - spool.folder.stat().st_mtime > _RESTART_WITHIN_S:
         close_spool(spool, settings)
-        return Spool(spool.folder)
+        return Spool(spool.folder, settings.max_backlog)
     return spool

@@ -21,6 +21,7 @@ SETTINGS = {
     "out": "The survey's folder; by default a new dated one.",
 }
 OTHERS = {
+    "append": ("false", "Add this flight to a survey that has another."),
     "bag": ("", "A bag, or a folder of photos, to replay."),
     "rate": ("1.0", "For a bag, times real time; for photos, photos a second."),
     "rviz": ("false", "Open RViz with the saved view."),
@@ -39,15 +40,16 @@ def _is_true(context: LaunchContext, name: str) -> bool:
 
 def _nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    if misplaced := given.keys() & Settings.model_fields.keys() - SETTINGS.keys():
+    if misplaced := given.keys() & Settings.model_fields.keys() - {*SETTINGS, *OTHERS}:
         raise ValueError(f"{min(misplaced)}: not a launch argument; put it in the params file")
     settings = {name: given[name] for name in SETTINGS if given[name]}
     from_files = load_settings(given["preset"], Path(given["params"]) if given["params"] else None)
     settings.setdefault("out", str(from_files.out or time.strftime("survey_%Y%m%d_%H%M%S")))
     settings["spool"] = str(from_files.spool or Path(settings["out"]) / "spool")
     clock = {"use_sim_time": _is_true(context, "use_sim_time")}
+    flags = clock | {"append": _is_true(context, "append") or from_files.append}
     parameters = [
-        {name: ParameterValue(text, value_type=str) for name, text in settings.items()} | clock
+        {name: ParameterValue(text, value_type=str) for name, text in settings.items()} | flags
     ]
     common = {"package": "attx_ros", "output": "screen"}
     nodes = [

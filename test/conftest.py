@@ -84,3 +84,14 @@ def rust_model(tmp_path_factory):
     site = write_site(folder / "site", ("clear", "crack", "rust"), range(12))
     adapt(site, folder / "rusty", Adaptation(recipe=str(folder / "quick.yaml"), device="cpu"))
     return folder / "rusty"
+
+
+@pytest.fixture
+def peer(processes):
+    pytest.importorskip("rclpy")
+    from support.peer import Peer
+
+    made = Peer(processes.domain)
+    yield made
+    made.node.destroy_node()
+    made.context.shutdown()

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from attx_ros.cli.options import add_settings, read_settings
+from attx_ros.cli.options import add_ray, add_settings, read_settings
 from attx_ros.settings import ModelSettings
 
 
@@ -16,6 +16,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--masks", action="store_true", help="also trace the cracks, into masks/STEM.png"
     )
+    add_ray(parser)
     add_settings(parser, ModelSettings)
 
 
@@ -23,4 +24,6 @@ def run(options: Namespace) -> list[str]:
     """Return the pictures that failed."""
     from attx_ros.jobs.detect import detect
 
-    return detect(options.paths, options.out, read_settings(options), masks=options.masks)
+    return detect(
+        options.paths, options.out, read_settings(options), masks=options.masks, ray=options.ray
+    )

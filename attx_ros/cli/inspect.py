@@ -3,8 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from attx_ros.cli.options import add_settings, read_settings
-from attx_ros.settings import FlightSettings, FrameSettings, MapSettings, PhotoSettings
+from attx_ros.cli.options import add_ray, add_settings, read_settings
+from attx_ros.settings import (
+    FlightSettings,
+    FrameSettings,
+    MapSettings,
+    PhotoSettings,
+    SurveySettings,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,11 +21,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="the survey's folder"
     )
-    add_settings(parser, MapSettings, FrameSettings, PhotoSettings, FlightSettings)
+    add_ray(parser)
+    add_settings(parser, MapSettings, SurveySettings, FrameSettings, PhotoSettings, FlightSettings)
 
 
 def run(options: Namespace) -> list[str]:
     """Return the faults in the input."""
     from attx_ros.jobs.inspect import inspect
 
-    return inspect(options.input, options.out, read_settings(options))
+    return inspect(options.input, options.out, read_settings(options), ray=options.ray)

@@ -62,6 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except sqlite3.Error as error:
         folder = getattr(options, "out", None) or getattr(options, "survey", "")
         faults = [f"{folder}: the survey: {error}"]
+    except MemoryError:
+        faults = ["there is not enough memory"]
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     for fault in faults[:_FAULTS_SHOWN]:

@@ -21,6 +21,17 @@ def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
 
 
+def add_ray(parser: ArgumentParser) -> None:
+    """Add the choice of a cluster."""
+    parser.add_argument(
+        "--ray",
+        nargs="?",
+        const="auto",
+        metavar="ADDRESS",
+        help="score on a running Ray cluster: HOST:PORT, or by default this machine's",
+    )
+
+
 def _shape(annotation: Any) -> dict[str, Any]:
     """Return how argparse should read a field; the settings check the values themselves."""
     for kind in (annotation, *get_args(annotation)):

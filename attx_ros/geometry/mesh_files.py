@@ -4,7 +4,9 @@ import io
 import json
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -52,27 +54,40 @@ def _obj_triangles(text: bytes, faces: list[bytes], vertices_before: int) -> Int
     return _fans(corners - 1, counts)
 
 
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES):
+            yield chunk
+
+
 def _read_obj(path: Path) -> MeshFile:
     """Parse in chunks; Open3D rounds UTM coordinates to float32, and trimesh is too slow."""
     vertices: list[Floats] = [np.empty((0, 3))]
     triangles: list[Ints] = [np.empty((0, 3), np.int64)]
     groups, vertex_count, triangle_count = [], 0, 0
-    with path.open("rb") as file:
-        while chunk := file.read(_CHUNK_BYTES) + file.readline():
-            lines = re.sub(rb"\n[ \t]+", b"\n", b"\n" + chunk.removeprefix(b"\xef\xbb\xbf"))
-            for index, text in enumerate(_GROUP.split(lines)):
-                if index % 2:
-                    groups.append((triangle_count, text.decode(errors="replace").strip()))
-                    continue
-                if faces := _FACE.findall(text):
-                    triangles.append(_obj_triangles(text, faces, vertex_count))
-                    triangle_count += len(triangles[-1])
-                    _check_count(triangle_count)
-                if rows := _VERTEX.findall(text):
-                    table = io.BytesIO(b"\n".join(rows))
-                    vertices.append(np.loadtxt(table, usecols=(0, 1, 2), ndmin=2))
-                    vertex_count += len(rows)
-    return MeshFile(np.vstack(vertices), np.vstack(triangles), groups)
+    # No face takes fewer than eight bytes.
+    if path.stat().st_size > 8 * MAX_TRIANGLES:
+        for faces_so_far in accumulate(chunk.count(b"\nf ") for chunk in _chunks(path)):
+            _check_count(faces_so_far)
+    chunk = b""
+    for chunk in _chunks(path):
+        lines = re.sub(rb"\n[ \t]+", b"\n", b"\n" + chunk.removeprefix(b"\xef\xbb\xbf"))
+        for index, text in enumerate(_GROUP.split(lines)):
+            if index % 2:
+                groups.append((triangle_count, text.decode(errors="replace").strip()))
+                continue
+            if faces := _FACE.findall(text):
+                triangles.append(_obj_triangles(text, faces, vertex_count))
+                triangle_count += len(triangles[-1])
+                _check_count(triangle_count)
+            if rows := _VERTEX.findall(text):
+                table = io.BytesIO(b"\n".join(rows))
+                vertices.append(np.loadtxt(table, usecols=(0, 1, 2), ndmin=2))
+                vertex_count += len(rows)
+    mesh = MeshFile(np.vstack(vertices), np.vstack(triangles), groups)
+    if not chunk.endswith(b"\n") and 0 < len(np.unique(mesh.triangles)) < vertex_count:
+        raise ValueError("it is cut short: its last line has no end, and some vertices no face")
+    return mesh
 
 
 def _check_count(triangles: int) -> None:
@@ -104,7 +119,18 @@ def _read_glb(path: Path) -> MeshFile:
 
     with path.open("rb") as file:
         (length,) = struct.unpack("<12xI4x", file.read(20))
-        extensions = json.loads(file.read(length)).get("extensions", {})
+        header = json.loads(file.read(min(length, path.stat().st_size)))
+    corners_by_mesh = [
+        sum(
+            header["accessors"][part["indices"]]["count"]
+            for part in mesh["primitives"]
+            if "indices" in part
+        )
+        for mesh in header.get("meshes", ())
+    ]
+    _check_count(
+        sum(corners_by_mesh[n["mesh"]] for n in header.get("nodes", ()) if "mesh" in n) // 3
+    )
     scene: Any = trimesh.load_scene(path, process=False, skip_materials=True)
     vertices, triangles, groups, vertex_count, triangle_count = [], [], [], 0, 0
     for node in sorted(scene.graph.nodes_geometry):
@@ -116,7 +142,7 @@ def _read_glb(path: Path) -> MeshFile:
             vertex_count += len(part.vertices)
             triangle_count += len(part.faces)
     _check_count(triangle_count)
-    centre = extensions.get("CESIUM_RTC", {}).get("center")
+    centre = header.get("extensions", {}).get("CESIUM_RTC", {}).get("center")
     return MeshFile(np.vstack(vertices), np.vstack(triangles), groups, centre and tuple(centre))
 
 
@@ -131,7 +157,16 @@ def read_mesh_file(path: Path) -> MeshFile:
         mesh = reader(path)
     except OSError as error:
         raise AttxError(f"{path}: {error.strerror}") from error
-    except (ValueError, KeyError, IndexError, TypeError, AssertionError, struct.error) as error:
+    except MemoryError as error:
+        raise AttxError(f"{path}: there is not enough memory for this mesh") from error
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        AssertionError,
+        struct.error,
+    ) as error:
         raise AttxError(f"{path}: not a readable mesh: {error}") from error
     if not len(mesh.triangles):
         raise AttxError(f"{path}: has no triangles; it is empty, cut short or not a mesh")

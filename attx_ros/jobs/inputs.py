@@ -48,7 +48,7 @@ def open_input(source: Path, out: Path, settings: Settings, stack: ExitStack) ->
             with Survey(out) as survey:
                 settings = over_stored(settings, survey)
         spool = stack.enter_context(closing(Spool(source)))
-        records = (FrameRecord.unpack(spool.record(key), source) for key in list(spool.unsent))
+        records = (FrameRecord.unpack(spool.record(key), source) for key in spool.unsent())
         return Input(spool.unprocessed(), len(spool), settings, records=records)
     if source.suffix == ".bag":
         raise AttxError(f"{source}: a ROS 1 bag; convert it with rosbags-convert")

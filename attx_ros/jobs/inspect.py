@@ -13,9 +13,12 @@ from attx_ros.frame import Frame, frame_key
 from attx_ros.jobs.finish import digest_of, finish
 from attx_ros.jobs.inputs import Input, open_input
 from attx_ros.jobs.reproject import reproject
+from attx_ros.jobs.workers import start_workers
 from attx_ros.pipeline import Pipeline
+from attx_ros.record import FrameRecord
 from attx_ros.settings import FlightSettings, PhotoSettings, Settings
 from attx_ros.spool import is_spool
+from attx_ros.survey.admission import Admission, check_appendable
 from attx_ros.survey.mapper import Mapper, load_mesh
 from attx_ros.survey.store import Survey, is_survey
 from attx_ros.vision.images import find_images
@@ -32,20 +35,34 @@ def _shares_a_photo(source: Path, survey: Survey) -> bool:
     return False
 
 
-def _unfinished(frames: Iterable[Frame], source: Path, survey: Survey) -> Iterator[Frame]:
-    """Skip stored frames, and refuse another flight than the one in the survey."""
-    stored, frames = {frame["key"] for frame in survey.frames()}, iter(frames)
+def _unfinished(given: Input, source: Path, survey: Survey, *, append: bool) -> Iterator[Frame]:
+    """Skip finished frames, and refuse another flight than the one in the survey."""
+    statuses, frames = (
+        {frame["key"]: frame["status"] for frame in survey.frames()},
+        iter(given.frames),
+    )
     first = list(islice(frames, 1))
     has_work = survey.frame_count() > survey.statuses()["failed"]
-    # Photos may be added to their folder, and a spool is the rest of its own flight.
-    is_same = is_spool(source) or any(frame.info.key in stored for frame in first)
+    # Photos may be added to their folder.
+    is_same = any(frame.info.key in statuses for frame in first)
     if has_work and not (is_same or _shares_a_photo(source, survey)):
-        raise AttxError(
-            f"{survey.folder}: holds another flight than {source}; choose another --out"
-        )
-    if not is_spool(source):
-        survey.set_note("input", str(source.resolve()))
-    return (frame for frame in chain(first, frames) if frame.info.key not in stored)
+        if not append:
+            raise AttxError(
+                f"{survey.folder}: holds another flight than {source}; choose another --out, or "
+                "give --append to join the two"
+            )
+        check_appendable(survey)
+    survey.add_input(source)
+    return (f for f in chain(first, frames) if statuses.get(f.info.key, "failed") == "failed")
+
+
+def _admitted(
+    records: Iterable[FrameRecord], survey: Survey, *, append: bool
+) -> Iterator[FrameRecord]:
+    admission = Admission(survey, append=append)
+    for record in records:
+        admission.check(record.info)
+        yield record
 
 
 def _locating_settings(settings: Settings) -> dict[str, object]:
@@ -70,7 +87,7 @@ def _locate_again(given: Input, survey: Survey) -> None:
     survey.set_views({frame: info.view or info.unlocated for frame, info in infos.items()})
 
 
-def inspect(source: Path, out: Path, settings: Settings) -> list[str]:
+def inspect(source: Path, out: Path, settings: Settings, *, ray: str | None = None) -> list[str]:
     """Build, or carry on building, a survey in `out`. Returns a line for each bad input."""
     if not source.exists():
         raise AttxError(f"{source}: no such file or folder")
@@ -78,19 +95,24 @@ def inspect(source: Path, out: Path, settings: Settings) -> list[str]:
         return reproject(source, out, settings)
     with ExitStack() as stack:
         given = open_input(source, out, settings, stack)
-        mesh, pipeline = load_mesh(given.settings), Pipeline(settings)
+        mesh = load_mesh(given.settings)
+        detector, mapped = start_workers(settings, ray, stack)
+        pipeline = Pipeline(detector, trace=settings.trace)
         survey = stack.enter_context(Survey(out, create=True, durable=False))
-        survey.claim_model(pipeline.model)
-        unfinished = _unfinished(given.frames, source, survey)
+        records: Iterable[FrameRecord]
+        if from_spool := is_spool(source):
+            left = chain(given.records, mapped(pipeline.process, given.frames))
+            records = _admitted(left, survey, append=settings.append)
+        else:
+            survey.claim_model(pipeline.model)
+            unfinished = _unfinished(given, source, survey, append=settings.append)
+            records = mapped(pipeline.process, unfinished)
         mapper = Mapper(survey, given.settings, mesh)
-        if is_spool(source):
-            survey.set_note("backlog", None)
-        elif survey.note("locating") != (locating := _locating_settings(settings)):
+        if not from_spool and survey.note("locating") != (locating := _locating_settings(settings)):
             if survey.frame_count():
                 _locate_again(open_input(source, out, settings, stack), survey)
                 mapper.start_over()
             survey.set_note("locating", locating)
-        records = chain(given.records, pipeline.run(unfinished))
         progress = tqdm(
             records, total=given.count, initial=survey.frame_count(), unit="frame", disable=None
         )
@@ -100,6 +122,11 @@ def inspect(source: Path, out: Path, settings: Settings) -> list[str]:
             if done == _FRAMES_BEFORE_MESH_CHECK and (apart := mapper.mismatch(final=False)):
                 raise AttxError(apart)
         survey.refine_anchors(given.anchors())
-        survey.set_note("remarks", given.remarks)
-        survey.set_note("damage", given.faults[:100])
+        if from_spool:
+            survey.set_note("backlog", None)
+        else:
+            others = (survey.note("remarks") or {}) if len(survey.inputs()) > 1 else {}
+            survey.set_note("remarks", others | given.remarks)
+            damage = (survey.note("damage") or []) if len(survey.inputs()) > 1 else []
+            survey.set_note("damage", list(dict.fromkeys(damage + given.faults))[:100])
         return given.faults + finish(mapper)

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import time
-from collections import Counter
+import uuid
 from collections.abc import Iterator
 from queue import SimpleQueue
 from threading import Event, Thread
@@ -22,13 +22,16 @@ from attx_ros.nodes.inputs import LOSSY_REMEDY, Inputs
 from attx_ros.nodes.link import RecordSender
 from attx_ros.nodes.preview import Preview
 from attx_ros.nodes.runtime import LATCHED, Every, declare_settings, run_node
+from attx_ros.parallel import ordered_map
 from attx_ros.pipeline import Pipeline
 from attx_ros.record import FrameRecord
 from attx_ros.settings import DetectorSettings
 from attx_ros.sources.intake import Intake
 from attx_ros.sources.tracker import Role
+from attx_ros.spool import DROPPED
 from attx_ros.spool_folder import close_spool, open_spool
 from attx_ros.survey.candidates import candidate_table
+from attx_ros.vision.detector import Detector
 from attx_ros.vision.tiling import box_centres
 
 _QUIET_S = 10
@@ -40,11 +43,15 @@ class DetectorNode:
 
     def __init__(self, node: Node) -> None:
         self._settings = settings = declare_settings(node, DetectorSettings)
-        self._pipeline = Pipeline(settings)
-        self._spool = open_spool(settings)
-        self._intake = Intake(settings, self._spool.keep, self._spool.keys())
+        self._pipeline = Pipeline(Detector(settings), trace=settings.trace)
+        self._spool, run = open_spool(settings), uuid.uuid4().hex[:12]
+        self._intake = Intake(
+            settings,
+            lambda frame: self._spool.keep(frame.with_info(run=run)),
+            self._spool.located_keys,
+        )
         self._surface = Surface(settings.stand_off_m)
-        self._counts: Counter[str] = Counter(recovered=len(self._spool))
+        self._recovered, self._counts = len(self._spool), self._spool.recovered_statuses.copy()
         self._last: FrameRecord | None = None
         self._last_image_s = time.monotonic()
         self._queue: SimpleQueue[Frame | None] = SimpleQueue()
@@ -57,7 +64,7 @@ class DetectorNode:
         self._preview, self._health = Preview(node), Health(node, settings.source)
         self._classes = node.create_publisher(String, "crack_classes", LATCHED)
         self._classes.publish(String(data=json.dumps(self._pipeline.detector.classes)))
-        self._sender = RecordSender(node, self._spool, settings.source)
+        self._sender = RecordSender(node, self._spool, settings.source, run)
         self._inputs = Inputs(node, settings, self._take)
         self._discovery, self._reports = Every(0.2), Every(1)
         self._worker = Thread(target=self._work, daemon=True)
@@ -78,12 +85,14 @@ class DetectorNode:
 
     def _work(self) -> None:
         try:
-            for record in self._pipeline.run(iter(self._queue.get, None)):
+            frames, pipeline = iter(self._queue.get, None), self._pipeline
+            for record in ordered_map(pipeline.process, frames, pipeline.detector.workers):
                 self._publish(record)
                 self._spool.finish(record)
                 self._counts[record.info.status] += 1
                 self._last = record
-                if self._closing.is_set():
+                # A picture that the disk had no room for must be finished now or never.
+                if self._closing.is_set() and not self._spool.only_in_memory:
                     return
         except BaseException as error:  # noqa: BLE001 - raised again on the executor's thread
             self._crash.append(error)
@@ -103,14 +112,16 @@ class DetectorNode:
     def _faults(self) -> Iterator[tuple[bytes, str]]:
         settings, spool, images = self._settings, self._spool, self._intake.images
         last = self._last.info if self._last else None
-        if spool.disk_error:
-            yield ERROR, f"cannot spool: {spool.disk_error}"
+        if spool.trouble:
+            yield ERROR, f"cannot spool: {spool.trouble}"
         yield from ((ERROR, obstacle) for obstacle in self._inputs.obstacles.values())
         if not images:
             yield WARN, f"no images on {settings.image_topic} or its /compressed"
-        if last and last.failed:
+        if last and last.failed and not last.failed.startswith(DROPPED):
             yield ERROR, f"unreadable image on {settings.image_topic}: {last.failed}"
-        if self._inputs.lossy_images and not images:
+        if lost := self._inputs.lost_images:
+            yield WARN, f"{lost} images on {settings.image_topic} were lost on their way here"
+        if self._inputs.lossy_images and (lost or not images):
             yield WARN, LOSSY_REMEDY
         yield from ((WARN, lack) for lack in self._intake.tracker.lacks())
         if last and last.unlocated:
@@ -119,22 +130,22 @@ class DetectorNode:
             yield WARN, f"no images for {quiet_s:.0f} s"
         if last and last.view and not last.view.anchor.origin:
             yield WARN, f"no fix on {settings.fix_topic}; coordinates are local"
-        if spool.unsent and not self._sender.connected:
+        if spool.unsent_count and not self._sender.connected:
             yield WARN, "no mapper; frames are kept in the spool"
         if len(spool) > _BEHIND_FRAMES:
             yield WARN, f"{len(spool)} frames behind; they wait in the spool"
 
     def _report(self) -> None:
-        unsent = len(self._spool.unsent)
+        finished = {name: self._counts[name] for name in ("located", "unlocated", "failed")}
         values = {
             "engine": self._pipeline.detector.engine.name,
             "model": self._pipeline.model,
             "received": self._intake.images,
-            **{
-                name: self._counts[name] for name in ("recovered", "located", "unlocated", "failed")
-            },
-            "backlog": len(self._spool) - unsent,
-            "unacknowledged": unsent,
+            "lost": self._inputs.lost_images,
+            "recovered": self._recovered,
+            **finished,
+            "backlog": self._intake.images + self._recovered - sum(finished.values()),
+            "unacknowledged": self._spool.unsent_count,
         }
         faults = list(self._faults())
         level = max((level for level, _ in faults), default=OK)
@@ -146,11 +157,12 @@ class DetectorNode:
             raise self._crash[0]
         self._release(time.monotonic())
         self._sender.send()
-        self._sender.tell(self._intake.tracker.georeference.anchors())
+        self._sender.tell(self._intake.tracker.georeference.anchors(), self._inputs.lost_images)
         if self._discovery.due():
             self._inputs.refresh()
         if self._reports.due():
             self._report()
+            self._spool.flush()
 
     def wind_down(self) -> bool:
         """Take no more images, but hand over what a moment allows."""
@@ -163,7 +175,7 @@ class DetectorNode:
         self._closing.set()
         self._queue.put(None)
         self._worker.join()
-        self._sender.tell(self._intake.tracker.georeference.anchors())
+        self._sender.tell(self._intake.tracker.georeference.anchors(), self._inputs.lost_images)
         close_spool(self._spool, self._settings)
 
 

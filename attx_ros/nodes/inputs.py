@@ -1,5 +1,6 @@
 """Subscriptions that fit whatever type and reliability their publishers turn out to have."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -13,7 +14,7 @@ from attx_ros.settings import FlightSettings, config_folder
 from attx_ros.sources.topics import COMPRESSED, TYPES, roles_by_topic
 from attx_ros.sources.tracker import Role
 
-_IMAGE_DEPTH, _TELEMETRY_DEPTH = 64, 4000
+_IMAGE_DEPTH, _TELEMETRY_DEPTH = 256, 4000
 _RELIABLE, _BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
 _VOLATILE = DurabilityPolicy.VOLATILE
 _Wanted = tuple[str, ReliabilityPolicy, DurabilityPolicy]
@@ -55,11 +56,36 @@ class Inputs:
         self._subscriptions: dict[str, dict[_Wanted, Any]] = {topic: {} for topic in self._roles}
         self.obstacles: dict[str, str] = {}
         self.lossy_images = False
+        self._sole_senders: dict[str, tuple[ReliabilityPolicy, object]] = {}
+        self._last_numbers: dict[str, int] = {}
+        self._gaps: Counter[str] = Counter()
         self.refresh()
+
+    @property
+    def lost_images(self) -> int:
+        """How many images the camera numbered but no transport brought."""
+        return min(self._gaps.values(), default=0)
+
+    def _heard(self, topic: str, how: ReliabilityPolicy, message: Any, about: Any) -> None:
+        number = about.get("publication_sequence_number")
+        if number and self._sole_senders.get(topic, (None,))[0] == how:
+            self._gaps[topic] += max(number - self._last_numbers.get(topic, number) - 1, 0)
+            self._last_numbers[topic] = number
+        self._take(self._roles[topic], message)
+
+    def _watch_sender(self, topic: str, publishers: list[Any]) -> None:
+        """Follow an image topic's numbering, which means something only with one publisher."""
+        senders = [(p.qos_profile.reliability, p.endpoint_gid) for p in publishers]
+        if senders != [self._sole_senders.pop(topic, None)]:
+            self._last_numbers.pop(topic, None)
+        if len(senders) == 1:
+            self._sole_senders[topic] = senders[0]
 
     def _wanted(self, topic: str, role: Role) -> set[_Wanted]:
         publishers = self._node.get_publishers_info_by_topic(topic)
         self.obstacles.pop(topic, None)
+        if role == "image":
+            self._watch_sender(topic, publishers)
         if not publishers:
             if (
                 self._subscriptions[topic]
@@ -103,7 +129,7 @@ class Inputs:
                 subscriptions[kind, reliability, durability] = self._node.create_subscription(
                     message_class(kind),
                     topic,
-                    partial(self._take, role),
+                    partial(self._heard, topic, reliability),
                     QoSProfile(depth=depth, reliability=reliability, durability=durability),
                     event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
                 )

@@ -2,11 +2,11 @@
 
 import time
 from array import array
-from itertools import islice
+from itertools import pairwise
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from std_msgs.msg import String, UInt8MultiArray
+from std_msgs.msg import MultiArrayDimension, MultiArrayLayout, String, UInt8MultiArray
 
 from attx_ros.config import Strict
 from attx_ros.geometry.view import Anchor
@@ -19,22 +19,33 @@ _RESEND_S = 3.0
 
 
 class News(Strict):
-    """What a detector knows besides its records: how many are to come, and its origins."""
+    """What a detector knows besides its records: how many are to come or lost, and its origins."""
 
     source: str
+    run: str
     backlog: int
+    lost: int
     anchors: list[Anchor]
+
+
+def predecessor(message: UInt8MultiArray) -> str:
+    """Return the key of the frame to store before this one, if that was still unacknowledged.
+
+    Frames then keep their order, and cracks their ids, however often the link fails.
+    """
+    return str(message.layout.dim[0].label) if message.layout.dim else ""
 
 
 class RecordSender:
     """Sends the spool's records in order, a few at a time, until each is acknowledged."""
 
-    def __init__(self, node: Node, spool: Spool, source: str) -> None:
-        self._spool, self._source = spool, source
+    def __init__(self, node: Node, spool: Spool, source: str, run: str) -> None:
+        self._spool, self._source, self._run = spool, source, run
         self._records = node.create_publisher(UInt8MultiArray, RECORDS, LINK_QOS)
         self._news = node.create_publisher(String, NEWS, 1)
         node.create_subscription(String, ACKNOWLEDGEMENTS, self._acknowledged, LINK_QOS)
-        self._sent_s: dict[str, float] = {}
+        self._sent: set[str] = set()
+        self._progress_s = 0.0
         self._told: tuple[News, int] | None = None
 
     @property
@@ -44,23 +55,27 @@ class RecordSender:
 
     def _acknowledged(self, message: String) -> None:
         self._spool.acknowledge(message.data)
-        self._sent_s.pop(message.data, None)
+        if message.data in self._sent:
+            self._sent.remove(message.data)
+            self._progress_s = time.monotonic()
         self.send()
 
     def send(self) -> None:
-        """Send the records that are new or overdue."""
-        if not self.connected:
-            self._sent_s.clear()
-            return
-        now_s = time.monotonic()
-        for key in list(islice(self._spool.unsent.copy(), _WINDOW)):
-            if now_s - self._sent_s.get(key, -_RESEND_S) >= _RESEND_S:
-                self._sent_s[key] = now_s
-                self._records.publish(UInt8MultiArray(data=array("B", self._spool.record(key))))
+        """Send the new records; when acknowledgements have stopped, all from the oldest again."""
+        if not (self._sent and self.connected) or time.monotonic() - self._progress_s > _RESEND_S:
+            self._sent, self._progress_s = set(), time.monotonic()
+        for before, key in pairwise(["", *self._spool.unsent(_WINDOW * self.connected)]):
+            if key not in self._sent:
+                self._sent.add(key)
+                layout = MultiArrayLayout(dim=[MultiArrayDimension(label=before)])
+                data = array("B", self._spool.record(key))
+                self._records.publish(UInt8MultiArray(layout=layout, data=data))
 
-    def tell(self, anchors: list[Anchor]) -> None:
+    def tell(self, anchors: list[Anchor], lost: int) -> None:
         """Send the news when it changes, and once a second besides."""
-        news = News(source=self._source, backlog=len(self._spool), anchors=anchors)
+        news = News(
+            source=self._source, run=self._run, backlog=len(self._spool), lost=lost, anchors=anchors
+        )
         if (latest := (news, int(time.monotonic()))) != self._told:
             self._told = latest
             self._news.publish(String(data=news.model_dump_json()))

@@ -14,11 +14,12 @@ from std_srvs.srv import Trigger
 from attx_ros.errors import AttxError
 from attx_ros.nodes.display import MapDisplay
 from attx_ros.nodes.health import ERROR, OK, WARN, Health
-from attx_ros.nodes.link import ACKNOWLEDGEMENTS, LINK_QOS, NEWS, RECORDS, News
+from attx_ros.nodes.link import ACKNOWLEDGEMENTS, LINK_QOS, NEWS, RECORDS, News, predecessor
 from attx_ros.nodes.runtime import Every, declare_settings, run_node
 from attx_ros.record import FrameRecord
 from attx_ros.report.deliver import deliver
 from attx_ros.settings import MapperSettings
+from attx_ros.survey.admission import Admission
 from attx_ros.survey.mapper import Mapper, load_mesh
 from attx_ros.survey.store import Survey
 
@@ -26,7 +27,6 @@ log = logging.getLogger("attx_ros.nodes.mapper")
 
 # While frames arrive, redrawing gets a tenth of the time at most, however large the survey.
 _LEAST_REDRAW_S, _REDRAW_REST = 1.0, 9
-_ANOTHER_FLIGHT_NS = 12 * 3600 * 10**9
 _QUIET_S, _IDLE_S = 1.0, 3.0
 
 
@@ -40,13 +40,13 @@ class MapperNode:
             settings.out or Path(time.strftime("survey_%Y%m%d_%H%M%S")), create=True
         )
         self._mapper = Mapper(Survey(self._survey.folder), settings, mesh)
-        earlier = self._survey.frames()
-        self._last_stamp_ns = max((frame["stamp_ns"] for frame in earlier), default=0)
-        self._stored, self._refusal, self._trouble = len(earlier), "", ""
+        self._admission = Admission(self._survey, append=settings.append)
+        self._stored, self._trouble = self._survey.frame_count(), ""
+        self._refusals: dict[str, str] = {}
         log.info(
             "writing to %s%s",
             self._survey.folder,
-            f", which already has {len(earlier)} frames" * bool(earlier),
+            f", which already has {self._stored} frames" * bool(self._stored),
         )
         self._backlog: dict[str, int] = {}
         self._last_record_s = 0.0
@@ -64,29 +64,33 @@ class MapperNode:
     def _hear(self, message: String) -> None:
         try:
             news = News.model_validate_json(message.data)
-            self._backlog[news.source] = news.backlog
-            self._survey.refine_anchors(news.anchors)
+            if self._admission.knows(news.run):
+                self._survey.refine_anchors(news.anchors)
+                if news.lost:
+                    lost = self._survey.note("lost") or {}
+                    self._survey.set_note("lost", lost | {news.run: news.lost})
+            if self._admission.refuses(news.run):
+                self._backlog.pop(news.source, None)
+            else:
+                self._backlog[news.source] = news.backlog
         except (ValueError, sqlite3.Error) as error:
             self._trouble = f"{NEWS}: {' '.join(str(error).split())}"
 
     def _store(self, message: UInt8MultiArray) -> None:
         self._last_record_s, packed = time.monotonic(), message.data.tobytes()
+        source = RECORDS
         try:
+            if (before := predecessor(message)) and not self._survey.has(before):
+                return
             record = FrameRecord.unpack(packed, RECORDS)
-            stamp_ns = record.info.stamp_ns
-            if (
-                self._last_stamp_ns
-                and record.info.view
-                and abs(stamp_ns - self._last_stamp_ns) > _ANOTHER_FLIGHT_NS
-            ):
-                raise AttxError(
-                    f"{self._survey.folder}: holds another day's flight; choose another out"
-                )
+            source = record.info.source
+            self._admission.check(record.info)
             self._stored += self._survey.add(record, packed)
         except (AttxError, sqlite3.Error) as error:
-            self._refusal = f"frames stay in the detector's spool: {error}"
+            where = f"{self._survey.path}: " * isinstance(error, sqlite3.Error)
+            self._refusals[source] = f"frames stay in the detector's spool: {where}{error}"
             return
-        self._refusal = ""
+        self._refusals.pop(source, None)
         self._acknowledgements.publish(String(data=record.info.key))
         self._news.set()
 
@@ -98,7 +102,8 @@ class MapperNode:
                     self._mapper.update()
                     start_s = time.monotonic()
                     is_idle = start_s - self._last_record_s > _IDLE_S
-                    state = self._mapper.last_frame, self._mapper.survey.anchors()
+                    survey = self._mapper.survey
+                    state = self._mapper.last_frame, survey.anchors(), survey.note("replaced")
                     if drawn != state and (is_idle or start_s > next_draw_s):
                         self._display.publish(self._mapper)
                         self._trouble = self._mapper.mismatch(final=True) or ""
@@ -132,15 +137,16 @@ class MapperNode:
         if self._crash:
             raise self._crash[0]
         if self._reports.due():
-            level = ERROR if self._refusal else WARN if self._trouble or not self._stored else OK
-            words = (
-                self._refusal
-                or self._trouble
-                or ("running" if self._stored else "no frames from a detector yet")
-            )
-            self._health.report(
-                level, words, {"stored": self._stored, **self._mapper.counts.copy()}
-            )
+            statuses, refusal = self._survey.statuses(), "; ".join(self._refusals.values())
+            level = ERROR if refusal else WARN if self._trouble or not self._stored else OK
+            idle = "running" if self._stored else "no frames from a detector yet"
+            values = {
+                "stored": statuses.total(),
+                **{name: statuses[name] for name in ("located", "unlocated", "failed")},
+                "to_come": sum(self._backlog.values()),
+                **self._mapper.counts.copy(),
+            }
+            self._health.report(level, refusal or self._trouble or idle, values)
 
     def wind_down(self) -> bool:
         """Stay while a detector is still handing over."""

@@ -27,7 +27,7 @@ from attx_ros.vision.images import find_images
 
 log = logging.getLogger(__name__)
 
-_IMAGE_QOS, _TELEMETRY_QOS = QoSProfile(depth=32), QoSProfile(depth=4000)
+_IMAGE_QOS, _TELEMETRY_QOS = QoSProfile(depth=256), QoSProfile(depth=4000)
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _SETTLE_S, _WATCH_S, _COPY_PATIENCE_S = 1.0, 0.5, 30
 

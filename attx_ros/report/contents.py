@@ -11,6 +11,7 @@ import numpy as np
 
 from attx_ros.arrays import Floats
 from attx_ros.geometry.geodesy import map_to_geodetic
+from attx_ros.survey.admission import flights_in
 from attx_ros.survey.looks import Imaging
 from attx_ros.survey.mapper import stored_settings
 from attx_ros.survey.register import Entry, make_register
@@ -33,6 +34,7 @@ class Contents:
         self.results = survey.results()
         self.settings = stored_settings(survey)
         self.frames = {frame["id"]: frame for frame in survey.frames()}
+        self._flights = flights_in(self.frames.values())
         self.apply_decisions()
 
     def apply_decisions(self) -> None:
@@ -129,7 +131,10 @@ class Contents:
             "frames had not reached the mapper; they are in the detector's spool": sum(
                 (self.survey.note("backlog") or {}).values()
             ),
-            "frames could not be read; see frames.csv": statuses["failed"],
+            "images were lost on their way from the camera to the detector": sum(
+                (self.survey.note("lost") or {}).values()
+            ),
+            "frames failed and were not examined; see frames.csv": statuses["failed"],
             "frames have no pose; see frames.csv": statuses["unlocated"],
             "flagged tiles show no line to trace; see candidates.geojson": (
                 self.results.untraced_tiles
@@ -144,6 +149,9 @@ class Contents:
         lines = [f"{count} {text}" for text, count in counted.items() if count]
         if self.results.origin is None:
             lines.append("There is no origin: coordinates are local, with no latitude or longitude")
+        if len(self._flights) > 1:
+            parts = (f"{flight['frames']} from {flight['source']}" for flight in self._flights[:9])
+            lines.append(f"{len(self._flights)} flights or cameras gave frames: {', '.join(parts)}")
         if "crack" not in self.results.classes:
             lines.append("The model has no crack class, so cracks were not looked for")
         if str(self.survey.note("model")).endswith("untraced"):
@@ -169,6 +177,7 @@ class Contents:
                 "total": statuses.total(),
                 **{s: statuses[s] for s in ("located", "unlocated", "failed")},
             },
+            "flights": self._flights,
             "candidates": dict(outcomes),
             "tiles_by_class": self.results.tiles_by_class,
             "cracks": dict(Counter(entry.status for entry in self.entries)),

@@ -26,22 +26,20 @@ _RECORDED_WITHIN_NS = 10**6
 
 def original(record: FrameRecord, survey: Survey) -> Pixels | None:
     """Return a frame in full colour from its photo or bag, unless that has gone or changed."""
-    info, source = record.info, Path(survey.note("input") or "")
-    with suppress(AttxError):
-        if info.original:
+    info = record.info
+    if info.original:
+        with suppress(AttxError):
             data = read_bytes(Path(info.original))
             if frame_key(info.source, info.stamp_ns, data) == info.key:
                 return Frame(info, data).pixels(colour=True)
-        elif source.name and source.exists() and is_bag(source):
-            with Bag(source) as bag:
-                topics = [topic for topic, kind in bag.topics.items() if kind in TYPES["image"]]
-                span_ns = (
-                    info.recorded_ns - _RECORDED_WITHIN_NS,
-                    info.recorded_ns + _RECORDED_WITHIN_NS,
-                )
-                for _, _, message in bag.messages(topics, span_ns):
-                    if (frame := image_frame(message, info.source, 0)).info.key == info.key:
-                        return frame.pixels(colour=True)
+        return None
+    span_ns = info.recorded_ns - _RECORDED_WITHIN_NS, info.recorded_ns + _RECORDED_WITHIN_NS
+    for source in (path for path in survey.inputs() if path.exists() and is_bag(path)):
+        with suppress(AttxError), Bag(source) as bag:
+            topics = [topic for topic, kind in bag.topics.items() if kind in TYPES["image"]]
+            for _, _, message in bag.messages(topics, span_ns):
+                if (frame := image_frame(message, info.source, 0)).info.key == info.key:
+                    return frame.pixels(colour=True)
     return None
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import zstandard
 from rosbags.interfaces import Connection, MessageDefinitionFormat
@@ -26,6 +26,9 @@ from rosbags.typesys.store import Typestore
 
 from attx_ros.config import read_yaml
 from attx_ros.errors import AttxError
+
+if TYPE_CHECKING:
+    from attx_ros.sources.salvage import SalvagedFile
 
 log = logging.getLogger(__name__)
 
@@ -87,18 +90,14 @@ class Bag:
         self.topics: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         self.damage: list[str] = []
-        self._readers: list[Reader] = []
+        self._readers: list[Reader | SalvagedFile] = []
         self._stores: dict[str, Typestore] = {}
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        """Open every storage file; one that cannot be read is noted in `damage`."""
+        """Open every storage file; one that is damaged is noted, and read as far as it goes."""
         for file in self._files():
-            try:
-                self._readers.append(self._stack.enter_context(Reader(self._unpacked(file))))
-            except Exception as error:  # noqa: BLE001 - damage surfaces as any kind of error
-                remedy = "`mcap recover`" if ".mcap" in file.name else "sqlite3's .recover"
-                self.damage.append(f"{file}: damaged or cut short ({error}); try {remedy}")
+            self._open(file)
         for connection in (c for reader in self._readers for c in reader.connections if c.msgcount):
             self.topics[connection.topic] = connection.msgtype
             self.counts[connection.topic] += connection.msgcount
@@ -108,6 +107,20 @@ class Bag:
                 self.damage[0] if self.damage else f"{self.path}: the bag has no messages"
             )
         return self
+
+    def _open(self, file: Path) -> None:
+        plain = None
+        try:
+            plain = self._unpacked(file)
+            self._readers.append(self._stack.enter_context(Reader(plain)))
+        except Exception as error:  # noqa: BLE001 - damage surfaces as any kind of error
+            from attx_ros.sources.salvage import SalvagedFile
+
+            self._readers.append(salvaged := SalvagedFile(plain or file))
+            count = sum(connection.msgcount for connection in salvaged.connections)
+            self.damage.append(
+                f"{file}: damaged or cut short ({error}); its first {count} messages are used"
+            )
 
     def __exit__(self, *_: object) -> None:
         """Close the files and remove unpacked copies."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from attx_ros.errors import ImageError, UnlocatedError
-from attx_ros.frame import VIDEO_REMEDY, Frame, FrameInfo, RawLayout, frame_key
+from attx_ros.frame import VIDEO_REMEDY, Frame, FrameInfo, RawLayout, frame_key, frame_name
 from attx_ros.geometry.timeline import NotYetError
 from attx_ros.settings import FlightSettings
 from attx_ros.sources.messages import stamp_ns
@@ -41,7 +41,7 @@ def image_frame(message: Any, source: str, recorded_ns: int) -> Frame:
     info = FrameInfo(
         key=frame_key(source, stamp, data),
         source=source,
-        name=f"{source} {stamp // 10**9}.{stamp % 10**9:09d}",
+        name=frame_name(source, stamp),
         stamp_ns=stamp,
         received_ns=time.time_ns(),
         recorded_ns=recorded_ns,

@@ -87,7 +87,7 @@ class Mapper:
     def start_over(self) -> None:
         """Forget what was projected, and take the survey's origins and alignment as they are."""
         self.site = site = self._current_site()
-        self.last_frame = 0
+        self.last_frame, self._replaced = 0, self.survey.note("replaced")
         self.counts: Counter[str] = Counter()
         self._classes: tuple[str, ...] = CRACK_CLASSES
         self._tiles_by_class: Counter[str] = Counter()
@@ -110,9 +110,10 @@ class Mapper:
         return self.mesh.lightened(LIGHT_TRIANGLES)
 
     def update(self, *, settle: bool = False) -> None:
-        """Project the new frames. With `settle`, do all again if an origin has since moved."""
+        """Project the new frames. With `settle`, do all again if an origin or old frame changed."""
         site = self._current_site()
-        if site.places_as(self.site, self._datums) and self.last_frame:
+        stands = self.last_frame and self._replaced == self.survey.note("replaced")
+        if stands and site.places_as(self.site, self._datums):
             self.site = site
         elif settle or not self.path:
             self.start_over()

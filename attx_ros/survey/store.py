@@ -17,6 +17,7 @@ from attx_ros.survey.results import Results
 FILE_NAME = "survey.sqlite"
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"attx")
+_STATUSES = ("failed", "unlocated", "located")
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE notes (name TEXT PRIMARY KEY, value);
@@ -117,40 +118,56 @@ class Survey:
             )
         self.set_note("model", model)
 
+    def inputs(self) -> list[Path]:
+        """Return the bags and folders that the frames came from, the latest first."""
+        return [Path(name) for name in (self.note("input"), *(self.note("earlier") or ())) if name]
+
+    def add_input(self, source: Path) -> None:
+        """Note where frames come from."""
+        earlier = [str(path) for path in self.inputs() if path != source.resolve()]
+        self.set_note("earlier", earlier or None)
+        self.set_note("input", str(source.resolve()))
+
     def has(self, key: str) -> bool:
         """Tell whether a frame is stored."""
         return bool(self._one("SELECT 1 FROM frames WHERE key = ?", key))
 
     def add(self, record: FrameRecord, packed: bytes | None = None) -> bool:
-        """Store a record, once. A picture that was mended replaces its failure."""
+        """Store a record, once, and say whether it is new.
+
+        It replaces a worse one of the same frame, and a mended photo replaces its failure.
+        """
         info = record.info
-        if self.has(info.key):
+        earlier = self._one("SELECT status FROM frames WHERE key = ?", info.key)
+        if earlier and _STATUSES.index(earlier) >= _STATUSES.index(info.status):
             return False
         self.claim_model(record.model)
+        outcome = info.status, info.failed or info.unlocated, time.time_ns()
         with self._db:
-            if info.original:
+            if earlier:
                 self._db.execute(
-                    "DELETE FROM frames WHERE name = ? AND status = 'failed'", (info.name,)
+                    (
+                        "UPDATE frames SET status = ?, reason = ?, stored_ns = ?, view = "
+                        "NULL WHERE key = ?"
+                    ),
+                    (*outcome, info.key),
                 )
-            status, reason = info.status, info.failed or info.unlocated
-            row = (
-                info.key,
-                info.source,
-                info.name,
-                info.stamp_ns,
-                status,
-                reason,
-                time.time_ns(),
-            )
-            frame = self._db.execute(
-                "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)", row
-            )
+                count = json.dumps((self.note("replaced") or 0) + 1)
+                self._db.execute("REPLACE INTO notes VALUES ('replaced', ?)", (count,))
+            else:
+                if info.original:
+                    self._db.execute(
+                        "DELETE FROM frames WHERE name = ? AND status = 'failed'", (info.name,)
+                    )
+                row = info.key, info.source, info.name, info.stamp_ns, *outcome
+                self._db.execute("INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
             self._db.execute(
-                "INSERT INTO records VALUES (?, ?)", (frame.lastrowid, packed or record.pack())
+                "REPLACE INTO records SELECT id, ? FROM frames WHERE key = ?",
+                (packed or record.pack(), info.key),
             )
             if info.view:
                 self._set_anchor(info.view.anchor)
-        return True
+        return not earlier
 
     def _set_anchor(self, anchor: Anchor) -> None:
         self._db.execute(

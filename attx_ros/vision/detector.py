@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from threading import Lock
+from threading import RLock
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from attx_ros.arrays import Flags, Floats, Ints, Pixels
 from attx_ros.errors import ImageError
 from attx_ros.settings import ModelSettings
 from attx_ros.vision.checkpoint import CRACK_CLASSES, Dense, likeliest_defects, load_checkpoint
-from attx_ros.vision.engine import make_engine
+from attx_ros.vision.engine import Engine, GpuMemoryError, make_engine
 from attx_ros.vision.tiling import CELL_PX, TILE_PX, mirrored_to, pool_cells, whole_cells
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 # Larger pictures go through in bands, which overlap by more than the network can see.
 _BAND_PIXELS = 24_500_000
 _OVERLAP_PX = TILE_PX
+# Shared, so that a detector holds no lock and can be sent to another process.
+_STARTING = RLock()
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,11 @@ class Detection:
 class Detector:
     """A checkpoint on an engine. Up to `workers` threads may call it at once."""
 
-    def __init__(self, settings: ModelSettings | None = None) -> None:
+    def __init__(self, settings: ModelSettings | None = None, *, start: bool = True) -> None:
+        """Without `start` the engine waits until it is needed, which may be on another host."""
         self._settings = settings = settings or ModelSettings()
         self.checkpoint = load_checkpoint(settings.model)
-        self.engine = make_engine(self.checkpoint, settings.device)
-        self.workers = self.engine.workers
+        self._engine: Engine | None = None
         description = self.checkpoint.description
         self.colour, self.classes = description.colour, description.classes
         if "clear" not in self.classes:
@@ -52,17 +54,44 @@ class Detector:
         # Scores are float32; a threshold that is one too flags the same tiles everywhere.
         self.threshold = float(np.float32(chosen))
         self._tracer: Detector | None = None
-        self._lock = Lock()
+        if start:
+            self._engine = self.engine
+
+    @property
+    def engine(self) -> Engine:
+        """What runs the network."""
+        with _STARTING:
+            try:
+                self._engine = self._engine or make_engine(self.checkpoint, self._settings.device)
+            except GpuMemoryError as error:
+                return self._leave_gpu(None, error)
+            return self._engine
+
+    @engine.setter
+    def engine(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @property
+    def workers(self) -> int:
+        """How many threads keep the engine busy."""
+        return self.engine.workers
+
+    def _leave_gpu(self, failed: Engine | None, error: GpuMemoryError) -> Engine:
+        with _STARTING:
+            if self._engine is None or self._engine is failed:
+                log.warning("%s; carrying on with the CPU", error)
+                self._engine = make_engine(self.checkpoint, "cpu")
+            return self._engine
 
     def detect(self, pixels: Pixels, *, trace: bool = False) -> Detection:
         """Score a uint8 picture, RGB or grey."""
         if (pixels.ndim == 3) != self.colour:
             pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if self.colour else cv2.COLOR_RGB2GRAY)
+        engine = self.engine
         try:
             logits, pixel_logits = self._logits(pixels, trace=trace)
-        except MemoryError as error:
-            log.warning("%s; carrying on with the CPU", error)
-            self.engine = make_engine(self.checkpoint, "cpu")
+        except GpuMemoryError as error:
+            self._leave_gpu(engine, error)
             logits, pixel_logits = self._logits(pixels, trace=trace)
         if np.isnan(logits).any():
             raise ImageError("the model gave no score; its checkpoint is unusable")
@@ -87,7 +116,7 @@ class Detector:
         if not (trace and "crack" in self.classes):
             return logits, None
         # A classifier has no pixel output, so the shipped dense network traces for it.
-        with self._lock:
+        with _STARTING:
             self._tracer = self._tracer or Detector(ModelSettings(device=self._settings.device))
         return logits, self._tracer.detect(pixels, trace=True).pixel_logits
 

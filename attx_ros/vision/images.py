@@ -3,6 +3,8 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -14,7 +16,8 @@ from PIL.ExifTags import Base
 from attx_ros.arrays import Pixels
 from attx_ros.errors import AttxError, ImageError
 
-MAX_PIXELS = 250_000_000
+MAX_PIXELS, MAX_FILE_BYTES = 250_000_000, 2 * 10**9
+_LARGE_FILE_BYTES = 100_000_000
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
 _JPEG_START = b"\xff\xd8"
 # Many USB cameras pad a sound picture with a few bytes before its end marker.
@@ -103,11 +106,28 @@ def eight_bit(pixels: Pixels) -> Pixels:
 
 
 def read_bytes(path: Path) -> bytes:
-    """Read a picture's file."""
+    """Read a picture's file. A large one is judged by its header before it takes any memory."""
     try:
-        return path.read_bytes()
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise ImageError(f"larger than the limit of {MAX_FILE_BYTES // 10**9} GB")
+        if size > _LARGE_FILE_BYTES:
+            with Image.open(path) as picture:
+                check_size(*picture.size)
+        with within_memory():
+            return path.read_bytes()
     except OSError as error:
-        raise ImageError(str(error.strerror)) from error
+        raise ImageError(error.strerror or "not a readable picture") from error
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Fail only the picture that there is no memory for."""
+    try:
+        yield
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, cv2.error) and error.code != cv2.Error.StsNoMem:
+            raise
+        raise ImageError("there is not enough memory for it") from error
 
 
 def read_image(path: Path, *, colour: bool) -> Pixels:

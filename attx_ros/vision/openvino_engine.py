@@ -105,6 +105,14 @@ class OpenVinoEngine:
         return self._core.compile_model(model, "CPU"), threading.local()
 
     def _infer(self, pixels: Pixels, outputs: int) -> list[Floats]:
+        try:
+            return self._run(pixels, outputs)
+        except RuntimeError as error:
+            if "alloc" not in str(error):
+                raise
+            raise MemoryError("the CPU engine is out of memory") from error
+
+    def _run(self, pixels: Pixels, outputs: int) -> list[Floats]:
         # A graph compiled for one shape runs a third faster, but takes 0.1 s to compile.
         shape = pixels.shape if pixels.size > _FIXED_SHAPE_PIXELS else None
         with self._lock:

@@ -11,11 +11,23 @@ from attx_ros.arrays import Floats, Pixels
 from attx_ros.parallel import usable_cores
 from attx_ros.vision.checkpoint import Checkpoint, Classifier
 from attx_ros.vision.dense import DenseNetwork
+from attx_ros.vision.engine import GpuMemoryError
 from attx_ros.vision.networks import load_network
 from attx_ros.vision.tiling import TILE_PX, window_corners
 
 _BATCH = 256
 _MAX_WORKERS = 12
+
+
+@contextmanager
+def _reporting_memory() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        # The driver, cuBLAS and cuDNN each have their own words, and no class of their own.
+        if not any(words in str(error) for words in ("out of memory", "ALLOC_FAILED")):
+            raise
+        raise GpuMemoryError("the GPU is out of memory") from error
 
 
 class TorchEngine:
@@ -25,7 +37,8 @@ class TorchEngine:
         self._device = torch.device(device)
         self._half = self._device.type == "cuda"
         self._architecture = checkpoint.description.architecture
-        self._network = load_network(checkpoint).to(self._device)
+        with _reporting_memory():
+            self._network = load_network(checkpoint).to(self._device)
         self._lock = Lock()
         # The workers decode; the GPU takes their frames in turn.
         self.workers = min(usable_cores(), _MAX_WORKERS)
@@ -38,11 +51,8 @@ class TorchEngine:
     @contextmanager
     def _running(self) -> Iterator[None]:
         precision = torch.autocast(self._device.type, torch.float16, enabled=self._half)
-        try:
-            with self._lock, torch.inference_mode(), precision:
-                yield
-        except torch.OutOfMemoryError as error:
-            raise MemoryError("the GPU is out of memory") from error
+        with self._lock, _reporting_memory(), torch.inference_mode(), precision:
+            yield
 
     def windows(self, rgb: Pixels) -> Floats:
         """Classify each tile's window."""

@@ -12,85 +12,36 @@ from attx_ros.simulation.scenario import Scenario
 from attx_ros.simulation.simulate import simulate
 from support.photos import write_photo
 from support.processes import stored, wait_for
-from support.scenes import cracked, enu_to_geodetic, features, metres_apart, rows, square, write_obj
+from support.scenes import (
+    candidates,
+    cracked,
+    enu_to_geodetic,
+    metres_apart,
+    rows,
+    same_candidates,
+    square,
+    write_obj,
+)
+from support.sites import site_tile
 
-rclpy = pytest.importorskip("rclpy")
+pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, NavSatFix, PointCloud2
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from support.peer import LATCHED, points
+
 PIXELS, _ = cracked((512, 512), (0, 120), (512, 140))
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-
-
-class Peer:
-    """This process's own node, on the domain of the processes under test."""
-
-    def __init__(self, domain):
-        self.context = rclpy.Context()
-        rclpy.init(context=self.context, domain_id=domain, args=[])
-        self.node = rclpy.create_node("peer", context=self.context)
-        self._executor = SingleThreadedExecutor(context=self.context)
-        self._executor.add_node(self.node)
-
-    def heard(self, kind, topic, qos=100):
-        messages = []
-        self.node.create_subscription(kind, topic, messages.append, qos)
-        return messages
-
-    def until(self, condition):
-        def spun():
-            for _ in range(10):
-                self._executor.spin_once(0)
-            return condition()
-
-        return wait_for(spun, 60)
-
-    def said(self, diagnostics, words):
-        return self.until(lambda: any(words in each.status[0].message for each in diagnostics))
-
-
-@pytest.fixture
-def peer(processes):
-    made = Peer(processes.domain)
-    yield made
-    made.node.destroy_node()
-    made.context.shutdown()
-
-
-def points(cloud):
-    kinds = {2: "u1", 6: "<u4", 7: "<f4", 8: "<f8"}
-    names, formats, offsets = zip(
-        *((f.name, kinds[f.datatype], f.offset) for f in cloud.fields), strict=True
-    )
-    return np.frombuffer(
-        cloud.data,
-        {"names": names, "formats": formats, "offsets": offsets, "itemsize": cloud.point_step},
-    )
 
 
 def stamped(message, time_s):
     message.header.stamp.sec, message.header.stamp.nanosec = divmod(round(time_s * 1e9), 10**9)
     return message
-
-
-def candidates(folder):
-    found = features(folder / "candidates.geojson")
-    return [
-        (f["properties"]["image"], f["properties"]["box"], f["properties"]["score"]) for f in found
-    ], [f["geometry"]["coordinates"] for f in found]
-
-
-def same_candidates(first, second):
-    (tiles, places), (other_tiles, other_places) = candidates(first), candidates(second)
-    return (
-        len(tiles) > 0 and tiles == other_tiles and metres_apart(places, other_places).max() < 5e-4
-    )
 
 
 @pytest.mark.parametrize(
@@ -307,3 +258,28 @@ def test_bad_parameters_stop_a_node_with_one_line(processes, name, parameters, c
     assert node.wait(60) == 1
     assert cause in node.output()
     assert node.output().count("\n") == 1
+
+
+def test_classes_reach_the_messages_and_rviz(processes, peer, rust_model, tmp_path):
+    pixels = np.hstack([site_tile(label, 200) for label in ("rust", "crack", "clear")])
+    write_photo(tmp_path / "card/a.jpg", pixels, (0, 0, 5))
+    nodes = [processes.node("detector", model=rust_model), processes.node("mapper")]
+    clouds, names = (
+        peer.heard(PointCloud2, "/crack_candidates"),
+        peer.heard(String, "/crack_classes", LATCHED),
+    )
+    markers = peer.heard(MarkerArray, "/crack_markers", LATCHED)
+    assert processes.attx("replay", tmp_path / "card").wait(60) == 0
+    peer.until(
+        lambda: (
+            clouds
+            and names
+            and markers
+            and "candidates/rust" in {m.ns for m in markers[-1].markers}
+        )
+    )
+    assert [json.loads(names[0].data)[kind] for kind in points(clouds[0])["class"]] == [
+        "rust",
+        "crack",
+    ]
+    processes.interrupt(*nodes)

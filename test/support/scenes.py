@@ -74,3 +74,17 @@ def features(path):
 def rows(path):
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
+
+
+def candidates(folder):
+    found = sorted(features(folder / "candidates.geojson"), key=lambda f: f["properties"]["image"])
+    return [
+        (f["properties"]["image"], f["properties"]["box"], f["properties"]["score"]) for f in found
+    ], [f["geometry"]["coordinates"] for f in found]
+
+
+def same_candidates(first, second):
+    (tiles, places), (other_tiles, other_places) = candidates(first), candidates(second)
+    return (
+        len(tiles) > 0 and tiles == other_tiles and metres_apart(places, other_places).max() < 5e-4
+    )
