@@ -2,10 +2,14 @@
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
 
 from attx_ros.dataset import read_dataset
 from attx_ros.labelled import by_photo, join_photo
@@ -13,6 +17,29 @@ from attx_ros.vision.images import encode_jpeg
 
 # The benchmarks build their input with the tests' builders.
 sys.path.append(str(Path(__file__).parents[1] / "test"))
+
+# A child's peak memory would start from this process's, so a small one stands between.
+_MEASURED = (
+    "import resource, subprocess, sys, time; t = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)"
+)
+
+
+def attx(*arguments, **variables):
+    command = [
+        sys.executable,
+        "-c",
+        _MEASURED,
+        sys.executable,
+        "-m",
+        "attx_ros",
+        *map(str, arguments),
+    ]
+    wall_s, peak_gb = map(
+        float, subprocess.check_output(command, env=os.environ | variables).split()
+    )
+    return SimpleNamespace(wall_s=wall_s, peak_gb=peak_gb)
 
 
 def shared_folder():
@@ -26,6 +53,24 @@ def sdnet_jpegs(count):
     photos = list(by_photo(read_dataset(shared_folder() / "data/sdnet2018").tiles).values())
     chosen = photos[:: len(photos) // count][:count]
     return [encode_jpeg(join_photo(tiles, colour=True)[0], 90) for tiles in chosen]
+
+
+def terrain(columns, rows, spacing_m):
+    """The vertices and triangles of rolling ground."""
+    y, x = np.mgrid[:rows, :columns] * spacing_m
+    corner = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
+    triangles = np.vstack([corner + (0, 1, columns), corner + (1, columns + 1, columns)])
+    return np.dstack([x, y, np.sin(x) * np.cos(y)]).reshape(-1, 3), triangles
+
+
+def write_ply(path, vertices, triangles):
+    faces = np.zeros(len(triangles), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, triangles
+    head = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(vertices)}\n"
+    head += "".join(f"property double {axis}\n" for axis in "xyz")
+    head += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    path.write_bytes(head.encode() + vertices.tobytes() + faces.tobytes())
+    return path
 
 
 def seconds(work):

@@ -1,10 +1,7 @@
 """Each way in, as users run it: rate, start-up and memory. Run it on an idle machine."""
 
 import os
-import subprocess
-import sys
 import time
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -15,31 +12,11 @@ from attx_ros.simulation.simulate import simulate
 from attx_ros.sources.bag import Bag
 from attx_ros.survey.store import Survey
 from attx_ros.vision.images import encode_jpeg
-from common import run_parts, seconds, shared_folder, table
+from common import attx, run_parts, seconds, shared_folder, table, terrain, write_ply
 from support.processes import Processes, stored, wait_for
 from support.scenes import cracked
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-# A child's peak memory would start from this process's, so a small one stands between.
-_MEASURED = (
-    "import resource, subprocess, sys, time; t = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)"
-)
-
-
-def attx(*arguments):
-    command = [
-        sys.executable,
-        "-c",
-        _MEASURED,
-        sys.executable,
-        "-m",
-        "attx_ros",
-        *map(str, arguments),
-    ]
-    wall_s, peak_gb = map(float, subprocess.check_output(command).split())
-    return SimpleNamespace(wall_s=wall_s, peak_gb=peak_gb)
 
 
 def steady_rate(survey):
@@ -105,9 +82,6 @@ def rates(folder):
         [f"{count} frames", "frames/s", "whole command, s", "of detect"],
         [[*row, row[1] / rows[0][1]] for row in rows],
     )
-    print(
-        f"attx --help: {attx('--help').wall_s:.2f} s. attx detect on one frame: {one.wall_s:.2f} s.\n"
-    )
 
 
 def memory(folder):
@@ -131,11 +105,8 @@ def memory(folder):
 
 def mesh(folder):
     """A 5 M-triangle terrain at full UTM coordinates, with texture indices as ODM writes them."""
-    side = 1582
-    y, x = np.mgrid[:side, :side] * 0.05
-    vertices = np.dstack([x + 442710, y + 5444300, 200 + np.sin(x) * np.cos(y)]).reshape(-1, 3)
-    corner = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1)
-    triangles = np.vstack([corner + (0, 1, side), corner + (1, side + 1, side)])
+    vertices, triangles = terrain(1582, 1582, 0.05)
+    vertices += (442710, 5444300, 200)
     with (folder / "a.obj").open("w") as file:
         file.write(
             "v %.4f %.4f %.4f\nvt 0.5 0.5\n" * len(vertices) % tuple(vertices.ravel().tolist())
@@ -143,13 +114,7 @@ def mesh(folder):
         file.write(
             "f %d/%d %d/%d %d/%d\n" * len(triangles) % tuple(np.repeat(triangles + 1, 2).tolist())
         )
-    faces = np.zeros(len(triangles), [("count", "u1"), ("corners", "<i4", 3)])
-    faces["count"], faces["corners"] = 3, triangles
-    head = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(vertices)}\n" + "".join(
-        f"property double {a}\n" for a in "xyz"
-    )
-    head += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
-    (folder / "a.ply").write_bytes(head.encode() + vertices.tobytes() + faces.tobytes())
+    write_ply(folder / "a.ply", vertices, triangles)
     rows = []
     for name in ("a.obj", "a.ply"):
         start = time.perf_counter()
