@@ -43,20 +43,23 @@ def class_named(name: str) -> str:
 
 
 def _folders_up(path: Path, root: Path) -> list[Path]:
-    return list(path.parents)[: max(len(path.relative_to(root).parts) - 1, 1)]
+    return list(path.parents)[: max(len(path.parts) - len(root.parts) - 1, 1)]
 
 
 def _in_class_folders(paths: Sequence[Path], root: Path) -> Iterator[Tile]:
     """Label each picture by the nearest folder that is, or lies beside, a crack or clear one."""
-    chains = {path.parent: _folders_up(path, root) for path in paths}
+    one_each = {path.parent: path for path in paths}
+    chains = {folder: _folders_up(path, root) for folder, path in one_each.items()}
     known = (next(filter(_known_class, chain), None) for chain in chains.values())
     levels = {folder.parent for folder in known if folder}
-    for path in paths:
-        folder = next((up for up in chains[path.parent] if up.parent in levels), path.parent)
-        if folder == root and not _known_class(root):
-            log.warning("%s: left out, as it is in no class folder", path)
+    labels = {}
+    for parent, chain in chains.items():
+        folder = next((up for up in chain if up.parent in levels), parent)
+        if folder != root or _known_class(root):
+            labels[parent] = class_named(folder.name)
         else:
-            yield Tile(path, class_named(folder.name))
+            log.warning("%s: pictures that are in no class folder are left out", root)
+    return (Tile(path, labels[path.parent]) for path in paths if path.parent in labels)
 
 
 def _without_sdnet_copies(tiles: Iterable[Tile]) -> list[Tile]:
@@ -109,6 +112,12 @@ def _cut(masks: Masks, path: Path) -> Dataset:
             jpeg = encode_jpeg(pixels[window], 96) if corners[1:] else b""
             tiles.append(Tile(path, "crack" if crack_px else "clear", (x, y), jpeg))
     return Dataset(tiles, [])
+
+
+def filed_tiles(folder: Path) -> list[Tile]:
+    """List the pictures in class folders, without reading them."""
+    paths = (path for path in find_images(folder) if not is_mask(path, folder))
+    return _without_sdnet_copies(_in_class_folders(list(paths), folder))
 
 
 def read_dataset(folder: Path, classes: Collection[str] | None = CRACK_CLASSES) -> Dataset:

@@ -91,7 +91,7 @@ class FrameRecord(Packed):
         """The indices of the tiles at or above the threshold."""
         return np.flatnonzero(self.scores >= self.threshold)
 
-    @property
+    @cached_property
     def tile_kinds(self) -> Ints:
         """Each tile's likeliest defect, as a place among `classes`; version 1 knew only cracks."""
         return self.kinds if len(self.kinds) else np.ones(len(self.scores), np.uint8)

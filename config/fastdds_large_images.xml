@@ -17,4 +17,13 @@
       </userTransports>
     </rtps>
   </participant>
+  <!-- By default a message that went missing is noticed only after three seconds. -->
+  <data_writer profile_name="prompt_repair" is_default_profile="true">
+    <times>
+      <heartbeatPeriod>
+        <sec>0</sec>
+        <nanosec>200000000</nanosec>
+      </heartbeatPeriod>
+    </times>
+  </data_writer>
 </profiles>

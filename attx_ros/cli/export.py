@@ -35,7 +35,6 @@ def run(options: Namespace) -> list[str]:
     from attx_ros.files import replacing
     from attx_ros.report.contents import Contents
     from attx_ros.report.gis import WRITERS
-    from attx_ros.report.overview import write_overview
     from attx_ros.report.page import render_page
     from attx_ros.report.training_tiles import write_training_tiles
     from attx_ros.survey.store import Survey
@@ -57,6 +56,8 @@ def run(options: Namespace) -> list[str]:
                 if kind == "tiles":
                     write_training_tiles(path, contents)
                 elif kind == "png":
+                    from attx_ros.report.overview import write_overview
+
                     write_overview(path, contents)
                 elif kind == "html":
                     with replacing(path) as scratch:

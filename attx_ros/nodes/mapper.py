@@ -25,8 +25,8 @@ from attx_ros.survey.store import Survey
 
 log = logging.getLogger("attx_ros.nodes.mapper")
 
-# While frames arrive, redrawing gets a tenth of the time at most, however large the survey.
-_LEAST_REDRAW_S, _REDRAW_REST = 1.0, 9
+# While frames arrive, redrawing gets 4% of the time at most, however large the survey.
+_LEAST_REDRAW_S, _REDRAW_REST = 1.0, 24
 _QUIET_S, _IDLE_S = 1.0, 3.0
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from attx_ros.arrays import Floats, Pixels
-from attx_ros.dataset import read_dataset
+from attx_ros.dataset import filed_tiles
 from attx_ros.errors import AttxError
 from attx_ros.geometry.geodesy import map_to_geodetic
 from attx_ros.geometry.pose import Pose
@@ -84,7 +84,9 @@ def _in_map(patch: Patch, places_m: Floats) -> list[list[float]]:
 
 def _textures(bridge: Bridge, scenario: Scenario) -> Iterator[surfaces.Texture]:
     rng = np.random.default_rng(scenario.seed)
-    photos = list(by_photo(read_dataset(scenario.sdnet).tiles).values()) if scenario.sdnet else []
+    photos = list(by_photo(filed_tiles(scenario.sdnet)).values()) if scenario.sdnet else []
+    if scenario.sdnet and not photos:
+        raise AttxError(f"{scenario.sdnet}: holds no SDNET2018 deck tiles")
     supply = cycle([photos[index] for index in rng.permutation(len(photos))])
     for patch in bridge.patches:
         size_px = np.ceil(np.array(patch.size_m) / flight.METRES_PER_PX).astype(int)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from functools import partial
+from itertools import islice, product
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.random import Generator
 
 from attx_ros.arrays import Floats, Ints, Pixels
 from attx_ros.labelled import SDNET_COLUMNS, SDNET_ROWS, Tile, join_photo
+from attx_ros.parallel import ordered_map, usable_cores
 from attx_ros.simulation.concrete import concrete, log_uniform
 from attx_ros.simulation.cracks import crack_path, darkened
 from attx_ros.vision.tiling import TILE_PX
@@ -92,8 +94,13 @@ def procedural(size_px: Ints, metres_per_px: float, rng: Generator) -> Texture:
 def photographed(size_px: Ints, photos: Iterator[list[Tile]]) -> Texture:
     """Return SDNET2018 photos laid edge to edge, with their tile labels."""
     across, down = -(-size_px // (TILE_PX * np.array([SDNET_COLUMNS, SDNET_ROWS])))
-    laid = [[join_photo(next(photos), colour=True) for _ in range(across)] for _ in range(down)]
-    pixels, labels = (
-        np.vstack([np.hstack([photo[part] for photo in row]) for row in laid]) for part in (0, 1)
-    )
-    return Texture(pixels[: size_px[1], : size_px[0]], labels=labels.astype(int))
+    chosen = list(islice(photos, across * down))
+    laid = ordered_map(partial(join_photo, colour=True), chosen, usable_cores())
+    height_px, width_px = SDNET_ROWS * TILE_PX, SDNET_COLUMNS * TILE_PX
+    pixels = np.empty((size_px[1], size_px[0], 3), np.uint8)
+    labels = np.empty((down * SDNET_ROWS, across * SDNET_COLUMNS), int)
+    for (row, column), (photo, cracked) in zip(np.ndindex(down, across), laid, strict=True):
+        window = pixels[row * height_px :, column * width_px :][:height_px, :width_px]
+        window[:] = photo[: window.shape[0], : window.shape[1]]
+        labels[row * SDNET_ROWS :, column * SDNET_COLUMNS :][:SDNET_ROWS, :SDNET_COLUMNS] = cracked
+    return Texture(pixels, labels=labels)

@@ -16,7 +16,7 @@ def flights_in(frames: Iterable[sqlite3.Row]) -> list[dict[str, Any]]:
     """Return each source's stretches of frames with no long pause; photos count as one."""
     flights: list[dict[str, Any]] = []
     for source, stamp_ns in sorted((f["source"], f["stamp_ns"]) for f in frames if f["stamp_ns"]):
-        last = flights[-1] if flights else {"source": None}
+        last: dict[str, Any] = flights[-1] if flights else {"source": None}
         if last["source"] != source or (
             source != "photo" and stamp_ns - last["last_ns"] > _SAME_FLIGHT_NS
         ):

@@ -1,5 +1,6 @@
 """A frame's flagged tiles as one table, for the survey and for point clouds."""
 
+import cv2
 import numpy as np
 
 from attx_ros.arrays import Floats
@@ -32,5 +33,6 @@ def untraced_count(record: FrameRecord) -> int:
     traced = np.vstack([np.empty((0, 2)), *(trace[:, :2] for trace in record.traces)]) // TILE_PX
     cracked = [tile for tile in record.flagged if record.label(tile) == "crack"]
     flagged = record.boxes[cracked, :2] // TILE_PX
-    apart = np.abs(flagged[:, None] - np.unique(traced, axis=0)).max(2)
-    return int((apart > 1).all(1).sum())
+    near = np.zeros((record.boxes[-1, :2] // TILE_PX + 1), np.uint8)
+    near[*traced.astype(int).clip(0, np.array(near.shape) - 1).T] = 1
+    return int((cv2.dilate(near, np.ones((3, 3), np.uint8))[*flagged.T] == 0).sum())

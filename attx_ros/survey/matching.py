@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from attx_ros.arrays import Floats, Ints
 from attx_ros.geometry.pose import dot
@@ -54,7 +55,7 @@ def settled_shift(
     for _ in range(3):
         distances, nearest = tree.query(points + shift, distance_upper_bound=reach_m)
         if not (close := np.isfinite(distances)).any():
-            break
+            return shift, distances
         shift = (tree.data[nearest[close]] - points[close]).mean(0)
     return shift, tree.query(points + shift, distance_upper_bound=reach_m)[0]
 
@@ -88,15 +89,16 @@ def _proposals(first: Sighting, second: Sighting, radius_m: float, cell_m: float
     near = np.isfinite(second.tree.query(first.points[spread], distance_upper_bound=radius_m)[0])
     probes = thinned(spread[near], _PROBES)
     targets = thinned(np.arange(0, len(second.points), 2), _TARGETS)
-    shifts = second.points[targets] - first.points[probes, None]
+    here, there = first.points[probes], second.points[targets]
     alike = (
-        (dot(shifts, shifts) < radius_m**2)
+        (cdist(here, there, "sqeuclidean") < radius_m**2)
         & (np.abs(first.tangents[probes] @ second.tangents[targets].T) > _PARALLEL)
         & (first.normals[probes] @ second.normals[targets].T > SAME_FACE)
     )
     if not alike.any():
         return np.empty((0, 3))
-    popular, votes = popular_shifts(shifts[alike], alike.nonzero()[0], cell_m, _POPULAR)
+    voters, matched = alike.nonzero()
+    popular, votes = popular_shifts(there[matched] - here[voters], voters, cell_m, _POPULAR)
     shared_m = votes / len(probes) * near.mean() * first.length_m
     merits = _merits(shared_m, _expected_m(first, second, popular), popular, radius_m)
     return np.asarray(popular[np.argsort(-merits, kind="stable")[:_STARTS]])

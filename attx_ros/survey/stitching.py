@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array, diags_array, eye_array
+from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from attx_ros.arrays import Flags, Floats
+from attx_ros.arrays import Flags, Floats, Ints
 from attx_ros.geometry.pose import dot
 from attx_ros.survey.looks import Spheres, bounding_sphere
 from attx_ros.survey.matching import Match
@@ -15,6 +15,22 @@ from attx_ros.survey.sightings import Sighting, runs
 
 # Holds the frames, on average, where their poses put them.
 _POSE_WEIGHT = 1e-5
+_MOST_DENSE_FRAMES = 200
+
+
+def _least_squares(ends: Ints, wanted: Floats, weights: Floats, count: int) -> Floats:
+    """Solve for `count` shifts, such that shift[ends[0]] - shift[ends[1]] is as wanted."""
+    (first, second), each = ends, np.arange(count)
+    places = np.hstack([ends, ends[::-1], (first, first), (second, second), (each, each)])
+    values = np.hstack([-weights, -weights, weights, weights, np.full(count, _POSE_WEIGHT)])
+    pulls = np.zeros((count, 3))
+    np.add.at(pulls, first, weights[:, None] * wanted)
+    np.subtract.at(pulls, second, weights[:, None] * wanted)
+    if count > _MOST_DENSE_FRAMES:
+        return np.asarray(splu(csc_array((values, tuple(places)))).solve(pulls))
+    # Most cracks have a few views, and setting up a sparse matrix would take ten times as long.
+    matrix = np.bincount(places[0] * count + places[1], values).reshape(count, count)
+    return np.linalg.solve(matrix, pulls)
 
 
 def solve_shifts(
@@ -24,19 +40,12 @@ def solve_shifts(
     if not matches:
         return dict.fromkeys(frames, np.zeros(3))
     column = {frame: index for index, frame in enumerate(frames)}
-    ends = [column[frame] for pair in matches for frame in pair]
-    places = np.repeat(np.arange(len(matches)), 2), ends
-    design = coo_array(
-        (np.tile([1.0, -1.0], len(matches)), places), (len(matches), len(frames))
-    ).tocsr()
+    ends = np.array([[column[frame] for frame in pair] for pair in matches]).T
     wanted = np.array([found.shift for found in matches.values()])
     weights = lengths = np.array([found.length_m for found in matches.values()]) ** 2 * 100
     for _ in range(6):
-        weighted = design.T @ diags_array(weights)
-        shifts = splu((weighted @ design + _POSE_WEIGHT * eye_array(len(frames))).tocsc()).solve(
-            weighted @ wanted
-        )
-        misfits = np.linalg.norm(design @ shifts - wanted, axis=1) / tolerance_m
+        shifts = _least_squares(ends, wanted, weights, len(frames))
+        misfits = np.linalg.norm(shifts[ends[0]] - shifts[ends[1]] - wanted, axis=1) / tolerance_m
         if misfits.max() < 0.5:
             break
         weights = lengths / (1 + misfits**2)
