@@ -79,7 +79,7 @@ def read_table(
                 names = [
                     canonical.get(_plain(cell), "") for cell in next(_split([line], separator), [])
                 ]
-                if set(needed) <= set(names) and sum(map(bool, names)) > 2:
+                if set(needed) <= set(names) and sum(map(bool, names)) >= min(len(aliases), 3):
                     return _rows(path, names, _split(lines[index + 1 :], separator), index + 2)
     except csv.Error as error:
         raise AttxError(f"{path}: not a readable table: {error}") from error

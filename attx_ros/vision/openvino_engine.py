@@ -76,7 +76,8 @@ class OpenVinoEngine:
     def __init__(self, checkpoint: Checkpoint) -> None:
         cores = usable_cores()
         self.workers = min(cores, _MAX_WORKERS)
-        self.name = f"the CPU, OpenVINO INT8, {cores} cores"
+        precision = "INT8" if checkpoint.description.input_ranges else "FP32"
+        self.name = f"the CPU, OpenVINO {precision}, {cores} cores"
         self._architecture = checkpoint.description.architecture
         self._core = ov.Core()
         self._core.set_property(

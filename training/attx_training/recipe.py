@@ -144,6 +144,11 @@ class Recipe(Strict):
     scenes: Scenes | None = None
     schedule: Schedule
 
+    @field_validator("start_from")
+    @classmethod
+    def _in_any_case(cls, start: str) -> str:
+        return start.lower() if start.lower() in {"imagenet", "scratch"} else start
+
     @field_validator("degradations")
     @classmethod
     def _known(cls, chosen: dict[str, float]) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Splitting labelled tiles into training, validation and test."""
 
-import csv
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from attx_ros.arrays import Flags, Ints
 from attx_ros.dataset import class_named, read_dataset
 from attx_ros.errors import AttxError
 from attx_ros.labelled import Tile, by_photo
+from attx_ros.tables import read_table
 from attx_ros.vision.checkpoint import CRACK_CLASSES, MAX_CLASSES
 from attx_training.duplicates import picture_groups
 from attx_training.recipe import GroupSplit, Recipe, SlabSplit, TileSplit
@@ -73,12 +73,15 @@ def deal_groups(labels: Ints, groups: Ints, shares: Sequence[float], seed: int) 
 
 def _slabs(tiles: Sequence[Tile], table: Path) -> Ints:
     photo_of = {tile: photo for photo, members in by_photo(tiles).items() for tile in members}
-    try:
-        with table.open(newline="", encoding="utf-8-sig") as rows:
-            slab_of = {row["photo"]: int(row["slab"]) for row in csv.DictReader(rows)}
-        return np.array([slab_of[photo_of[tile]] for tile in tiles])
-    except (OSError, KeyError, ValueError) as error:
-        raise AttxError(f"{table}: needs a `photo,slab` row for every photo ({error})") from error
+    rows = read_table(table, {"photo": (), "slab": ()}, ["photo", "slab"])
+    slab_of: dict[int, int] = {}
+    for row in rows:
+        photo, slab = map(round, row.numbers("photo", "slab"))
+        if slab_of.setdefault(photo, slab) != slab:
+            raise AttxError(f"{row.where}: photo {photo} is on two slabs")
+    if unlisted := {int(photo) for photo in photo_of.values()} - slab_of.keys():
+        raise AttxError(f"{table}: has no row for photo {min(unlisted)}")
+    return np.array([slab_of[int(photo_of[tile])] for tile in tiles])
 
 
 def _members(parts: Ints) -> list[Ints]:
