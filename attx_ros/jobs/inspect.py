@@ -87,6 +87,14 @@ def _locate_again(given: Input, survey: Survey) -> None:
     survey.set_views({frame: info.view or info.unlocated for frame, info in infos.items()})
 
 
+def _note_faults(given: Input, survey: Survey) -> None:
+    """Keep an input's remarks and damage for the report, beside those of any other input."""
+    shared = len(survey.inputs()) > 1
+    remarks, damage = (shared and survey.note(name) for name in ("remarks", "damage"))
+    survey.set_note("remarks", (remarks or {}) | given.remarks)
+    survey.set_note("damage", list(dict.fromkeys((damage or []) + given.faults))[:100])
+
+
 def inspect(source: Path, out: Path, settings: Settings, *, ray: str | None = None) -> list[str]:
     """Build, or carry on building, a survey in `out`. Returns a line for each bad input."""
     if not source.exists():
@@ -108,11 +116,14 @@ def inspect(source: Path, out: Path, settings: Settings, *, ray: str | None = No
             unfinished = _unfinished(given, source, survey, append=settings.append)
             records = mapped(pipeline.process, unfinished)
         mapper = Mapper(survey, given.settings, mesh)
-        if not from_spool and survey.note("locating") != (locating := _locating_settings(settings)):
+        # Each camera of a survey has settings of its own; a survey's first note names no camera.
+        notes, locating = ("locating", f"locating {settings.source}"), _locating_settings(settings)
+        if not from_spool and locating not in map(survey.note, notes):
             if survey.frame_count():
                 _locate_again(open_input(source, out, settings, stack), survey)
                 mapper.start_over()
-            survey.set_note("locating", locating)
+            for name in notes:
+                survey.set_note(name, locating)
         progress = tqdm(
             records, total=given.count, initial=survey.frame_count(), unit="frame", disable=None
         )
@@ -125,8 +136,5 @@ def inspect(source: Path, out: Path, settings: Settings, *, ray: str | None = No
         if from_spool:
             survey.set_note("backlog", None)
         else:
-            others = (survey.note("remarks") or {}) if len(survey.inputs()) > 1 else {}
-            survey.set_note("remarks", others | given.remarks)
-            damage = (survey.note("damage") or []) if len(survey.inputs()) > 1 else []
-            survey.set_note("damage", list(dict.fromkeys(damage + given.faults))[:100])
+            _note_faults(given, survey)
         return given.faults + finish(mapper)

@@ -31,7 +31,9 @@ def recalibrated(
     clear = likeliest_defects(log_odds[labels == 0], start.classes)[0]
     thresholds = {}
     for point, threshold in fitted.thresholds.items():
-        best = _threshold_log_odds(fitted, threshold)
+        # Where half the tiles are defects, flagging all gives a good F1 but helps nobody.
+        least = 0 if point == "high_recall" else min(defect_share or np.mean(labels > 0), 0.5)
+        best = _threshold_log_odds(fitted, max(threshold, float(least)))
         needed = clear[clear < best].max(initial=-np.inf) + _MARGIN_LOG_ODDS
         chosen = min(best, max(needed, _threshold_log_odds(start, start.thresholds[point])))
         thresholds[point] = float(fitted.calibrated(np.array(chosen)))
