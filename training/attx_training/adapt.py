@@ -41,7 +41,7 @@ from attx_training.transfer import transferred
 log = logging.getLogger(__name__)
 
 FOLDS, MAX_PICTURES, MAX_TILES = 4, 2000, 10_000
-_CLASSIFIER_STEPS, _CLASSIFIER_RATE = 40, 2e-4
+_CLASSIFIER_STEPS = 40
 _LEAST_TINT = 3
 
 
@@ -93,7 +93,7 @@ def _recipe(choices: Adaptation, start: Checkpoint, whole: Split, *, tinted: boo
         )
     steps = max(1, len(whole.training) * (FOLDS - 1) // FOLDS // recipe.schedule.batch_size)
     epochs = -(-_CLASSIFIER_STEPS // steps)
-    schedule = {"epochs": epochs, "warmup_epochs": epochs / 10, "rate": _CLASSIFIER_RATE}
+    schedule = {"epochs": epochs, "warmup_epochs": epochs / 10}
     return recipe.model_copy(
         update={
             "architecture": known.architecture,
