@@ -5,12 +5,12 @@ A figure counts as unseen only for a checkpoint whose recipe left that data out.
 
 import argparse
 from copy import copy
-from functools import partial
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
-from attx_ros.evaluation.model import calibration_error, score_tiles
+from attx_ros.evaluation.model import calibration_error, has_defect, judge_tiles
 from attx_ros.metrics import Counts
 from attx_ros.settings import ModelSettings
 from attx_ros.simulation.concrete import concrete
@@ -27,8 +27,17 @@ RECIPE = read_recipe("dense_held_out")
 LEAST_CRACK_PX = 30
 
 
+def score_tiles(detector, tiles, alter=np.asarray):
+    return judge_tiles(detector, tiles, alter)[0], has_defect(tiles)
+
+
+@cache
+def slab_3_tiles():
+    return split_tiles(RECIPE, shared_folder()).test
+
+
 def slab_3(detector, alter=np.asarray, every=1):
-    tiles = split_tiles(RECIPE, shared_folder()).test
+    tiles = slab_3_tiles()
     return score_tiles(detector, [t for t in tiles if int(t.place[0]) % every == 0], alter)
 
 

@@ -52,13 +52,6 @@ def judge_tiles(
     return np.array(scores, float), list(verdicts)
 
 
-def score_tiles(
-    detector: Detector, tiles: Sequence[Tile], alter: Callable[[Pixels], Pixels] = np.asarray
-) -> tuple[Floats, Flags]:
-    """Return each tile's score, and whether it is labelled with a defect."""
-    return judge_tiles(detector, tiles, alter)[0], has_defect(tiles)
-
-
 def has_defect(tiles: Sequence[Tile]) -> Flags:
     """Return which tiles are not labelled clear."""
     return np.array([tile.label != "clear" for tile in tiles])

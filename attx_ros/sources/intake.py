@@ -71,11 +71,6 @@ class Intake:
         self._last_stamp_ns = 0
         self._first_s: float | None = None
 
-    @property
-    def waiting(self) -> int:
-        """How many images have yet to be located or given up on."""
-        return len(self._waiting)
-
     def feed(self, role: Role, message: Any, now_s: float) -> None:
         """Take any message."""
         if role != "image":

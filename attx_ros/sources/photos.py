@@ -88,9 +88,9 @@ class PhotoLocator:
             )
             log.warning("%s: %s", path.name, self.disagreements[path.name])
 
-    def view(self, path: Path) -> View:
+    def view(self, path: Path, tags: PhotoTags | None = None) -> View:
         """Return a photo's view, or raise why it has none."""
-        tags = PhotoTags(path)
+        tags = tags or PhotoTags(path)
         shot = self.solution and self.solution.find(
             path, by_folder=path.stem.lower() in self._repeated
         )
@@ -131,8 +131,8 @@ class PhotoLocator:
         data, stamp_ns, notes = b"", 0, dict[str, object]()
         try:
             data = read_bytes(path)
-            stamp_ns = PhotoTags(path).stamp_ns
-            notes["view"] = self.view(path)
+            stamp_ns = (tags := PhotoTags(path)).stamp_ns
+            notes["view"] = self.view(path, tags)
         except ImageError as error:
             notes["failed"] = str(error) if data else "empty or unreadable"
         except UnlocatedError as error:

@@ -11,7 +11,8 @@ from attx_ros.arrays import Flags, Floats
 from attx_ros.errors import AttxError
 from attx_ros.geometry.geodesy import ecef_from_enu
 from attx_ros.geometry.pose import Pose
-from attx_ros.survey.looks import Imaging, Spheres, bounding_sphere
+from attx_ros.geometry.spheres import Spheres, bounding_sphere
+from attx_ros.survey.looks import Imaging
 from attx_ros.survey.matching import SAME_FACE, popular_shifts, settled_shift, thinned
 from attx_ros.survey.results import Crack, Results
 

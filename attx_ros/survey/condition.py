@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from attx_ros.geometry.pose import dot, unit
+from attx_ros.geometry.spheres import Spheres, bounding_sphere
 from attx_ros.settings import MapSettings, Material, Pair
-from attx_ros.survey.looks import Spheres, bounding_sphere
 from attx_ros.survey.matching import thinned
 from attx_ros.survey.results import Crack
 

@@ -10,8 +10,9 @@ from scipy.spatial import KDTree
 from attx_ros.arrays import Flags, Floats
 from attx_ros.geometry.geodesy import triple
 from attx_ros.geometry.pose import unit
+from attx_ros.geometry.spheres import Spheres, bounding_sphere
 from attx_ros.geometry.surface import Surface
-from attx_ros.survey.looks import Imaging, Look, Spheres, bounding_sphere
+from attx_ros.survey.looks import Imaging, Look
 from attx_ros.survey.matching import SAME_FACE, Match, match, thinned
 from attx_ros.survey.results import Crack
 from attx_ros.survey.sightings import Sighting, combined_widths, runs

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from attx_ros.arrays import Flags, Floats, Ints
 from attx_ros.geometry.pose import dot
-from attx_ros.survey.looks import Spheres, bounding_sphere
+from attx_ros.geometry.spheres import Spheres, bounding_sphere
 from attx_ros.survey.matching import Match
 from attx_ros.survey.sightings import Sighting, runs
 

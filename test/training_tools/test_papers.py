@@ -1,3 +1,5 @@
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -105,3 +107,17 @@ def test_aadbs_ablation_runs_both_phases(attx, tmp_path, monkeypatch):
     )
     assert len(list((tmp_path / "out/runs").iterdir())) == 6
     assert cv2.imread(str(tmp_path / "out/aadb_pca.png")).std() > 5
+
+
+def test_a_table_is_printed_beside_the_papers_and_says_how_it_was_run(attx, tmp_path, monkeypatch):
+    small = varied(read_recipe("attxnet"), start_from="scratch", architecture={"input_px": 64})
+    monkeypatch.setattr(attxnet, "read_recipe", lambda _: small)
+    job = "--data", write_site(tmp_path / "site", ["clear", "crack"], range(8)), "--out", tmp_path
+    table = attx("reproduce", "table2", *job, "--epochs", 1)
+    assert "on 16 tiles; the paper's figures are from 40 epochs" in table
+    assert re.search(r"\| CA \| [\d.]+ \(0.924\)", (tmp_path / "table2.md").read_text())
+    attx("reproduce", "degradations", *job)
+    assert all(
+        cv2.imread(str(tmp_path / f"{name}.png")).std() > 5
+        for name in ("table2_curves", "degradations")
+    )

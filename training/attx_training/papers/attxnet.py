@@ -80,7 +80,7 @@ def _run_all(study: Study, name: str, recipes: Mapping[str, Recipe]) -> tuple[st
     plot_curves(study.out / f"{name}_curves.png", runs)
     recipe = next(iter(recipes.values()))
     caveat = (
-        f"{recipe.schedule.epochs} epochs a row on {sum(study.split(recipe).sizes):,} tiles; the "
+        f"Epochs a row: {recipe.schedule.epochs}, on {sum(study.split(recipe).sizes):,} tiles; the "
         "paper's figures are from 40 epochs on 13,620. A tile takes its likelier class.\n\n"
     )
     return caveat, [*map(_scores, runs.values())]
