@@ -1,6 +1,6 @@
 """Every command and node from start to end, on a small and a large input. Run it on an idle machine.
 
-Small is 13 frames of 1.3 MP. Large is 93 frames of 16.5 MP over SDNET2018 photos.
+Small is 24 frames of 1.3 MP. Large is 93 frames of 16.5 MP over SDNET2018 photos.
 """
 
 import os
