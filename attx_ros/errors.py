@@ -1,4 +1,4 @@
-"""The errors that mean bad input rather than a bug."""
+"""The errors that mean bad input or a full device, rather than a bug."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,10 @@ class ImageError(AttxError):
 
 class UnlocatedError(AttxError):
     """One frame has no trustworthy pose or calibration; it can still be classified."""
+
+
+class GpuMemoryError(MemoryError):
+    """The GPU is out of memory; the CPU may not be."""
 
 
 @contextmanager

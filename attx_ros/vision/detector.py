@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from attx_ros.arrays import Flags, Floats, Ints, Pixels
-from attx_ros.errors import ImageError
+from attx_ros.errors import GpuMemoryError, ImageError
 from attx_ros.settings import ModelSettings
 from attx_ros.vision.checkpoint import CRACK_CLASSES, Dense, likeliest_defects, load_checkpoint
-from attx_ros.vision.engine import Engine, GpuMemoryError, make_engine
+from attx_ros.vision.engine import Engine, make_engine
 from attx_ros.vision.tiling import CELL_PX, TILE_PX, mirrored_to, pool_cells, whole_cells
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,6 @@ from attx_ros.vision.checkpoint import Checkpoint
 log = logging.getLogger(__name__)
 
 
-class GpuMemoryError(MemoryError):
-    """The GPU is out of memory; the CPU may not be."""
-
-
 class Engine(Protocol):
     """Runs one checkpoint. It may be called from `workers` threads at once."""
 

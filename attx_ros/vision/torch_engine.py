@@ -8,10 +8,10 @@ import torch
 from torch.nn import functional
 
 from attx_ros.arrays import Floats, Pixels
+from attx_ros.errors import GpuMemoryError
 from attx_ros.parallel import usable_cores
 from attx_ros.vision.checkpoint import Checkpoint, Classifier
 from attx_ros.vision.dense import DenseNetwork
-from attx_ros.vision.engine import GpuMemoryError
 from attx_ros.vision.networks import load_network
 from attx_ros.vision.tiling import TILE_PX, window_corners
 
