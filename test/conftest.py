@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# It sets up the environment that PyTorch reads on import.
+import attx_ros  # noqa: F401
+
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_PYTHON_CHECK_FIELDS="1")
 
 
