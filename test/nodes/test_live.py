@@ -269,14 +269,11 @@ def test_classes_reach_the_messages_and_rviz(processes, peer, rust_model, tmp_pa
         peer.heard(String, "/crack_classes", LATCHED),
     )
     markers = peer.heard(MarkerArray, "/crack_markers", LATCHED)
+    # Discovery can take seconds, and a cloud sent before it is not sent again.
+    peer.until(lambda: names)
     assert processes.attx("replay", tmp_path / "card").wait(60) == 0
     peer.until(
-        lambda: (
-            clouds
-            and names
-            and markers
-            and "candidates/rust" in {m.ns for m in markers[-1].markers}
-        )
+        lambda: clouds and markers and "candidates/rust" in {m.ns for m in markers[-1].markers}
     )
     assert [json.loads(names[0].data)[kind] for kind in points(clouds[0])["class"]] == [
         "rust",
