@@ -2,9 +2,11 @@
 
 import logging
 import os
+import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from attx_ros import __version__
 from attx_ros.errors import AttxError, needing_extra
@@ -15,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _RETRIES, _TASKS_TO_A_GPU, _PATIENCE_S = 8, 4, 60
-_MOST_IN_FLIGHT = 256
+_MOST_IN_FLIGHT, _KNOCK_S = 256, 10
 # In a worker: the function last sent, which holds a compiled model, by its place in the store.
 _loaded: dict[Any, Callable[[Any], Any]] = {}
 
@@ -33,6 +35,12 @@ def _call(version: str, stored: list[Any], item: Any) -> Any:
     return _loaded[stored[0]](item)
 
 
+def _knock(address: str) -> None:
+    """Fail at once where nothing listens; Ray would keep trying for minutes."""
+    if (head := urlsplit(address if "://" in address else f"//{address}")).port:
+        socket.create_connection((head.hostname, head.port), _KNOCK_S).close()
+
+
 class Cluster:
     """A connection to a running cluster. Its hosts need attx_ros, but no files and no model."""
 
@@ -42,6 +50,7 @@ class Cluster:
             import ray
         self._ray, self._address = ray, address
         try:
+            _knock(address)
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise AttxError(f"ray {address}: {' '.join(str(error).split())[:300]}") from error

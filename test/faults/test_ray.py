@@ -3,6 +3,7 @@
 import os
 import secrets
 import signal
+import socket
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -111,3 +112,13 @@ def test_a_cluster_gives_the_same_files_and_survives_losing_a_worker(
         "summary.json",
     ):
         assert (tmp_path / "there" / name).read_bytes() == (tmp_path / "here" / name).read_bytes()
+
+
+def test_an_address_where_nothing_listens_is_refused(attx, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(encode_jpeg(next(iter(strip_pictures(0))), 90))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        said = attx("detect", tmp_path / "a.jpg", "--out", tmp_path, "--ray", address, status=1)
+    assert f"ray {address}" in said
+    assert "Connection refused" in said
