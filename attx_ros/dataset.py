@@ -128,7 +128,7 @@ def read_dataset(folder: Path, classes: Collection[str] | None = CRACK_CLASSES) 
     mask_paths = {path for path in found if is_mask(path, folder)}
     paths = [path for path in found if path not in mask_paths]
     if mask_paths and not any(_known_class(path.parent) for path in paths):
-        cut = partial(_cut, Masks(sorted(mask_paths)))
+        cut = partial(_cut, Masks(sorted(mask_paths), paths))
         parts = list(ordered_map(cut, paths, usable_cores()))
         dataset = Dataset([t for p in parts for t in p.tiles], [f for p in parts for f in p.faults])
     else:

@@ -26,29 +26,35 @@ def is_mask(path: Path, root: Path) -> bool:
     return bool(_MASK_ENDING.search(path.stem)) or any(map(_MASK_FOLDER.fullmatch, folders))
 
 
+def _paired(masks: Iterable[Path], pictures: Iterable[Path]) -> dict[Path, Path]:
+    """Give each mask to one picture of its stem; of several, the paths most alike go together."""
+    by_stem = defaultdict(list)
+    for mask in masks:
+        by_stem[_MASK_ENDING.sub("", mask.stem)].append(mask)
+    pairs = [(picture, mask) for picture in pictures for mask in by_stem[picture.stem]]
+    pairs.sort(key=lambda pair: -SequenceMatcher(None, str(pair[0]), str(pair[1])).ratio())
+    paired, taken = {}, set()
+    for picture, mask in pairs:
+        if picture not in paired and mask not in taken:
+            paired[picture] = mask
+            taken.add(mask)
+    return paired
+
+
 class Masks:
     """A data set's masks. Only their brightest value is crack, so UAV75's formwork is not."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+    def __init__(self, paths: Sequence[Path], pictures: Iterable[Path]) -> None:
+        self.of_picture = _paired(paths, pictures)
         self._brightest = 1
         for path in paths:
-            self._by_stem[_MASK_ENDING.sub("", path.stem)].append(path)
             if self._brightest < 255:
                 with suppress(ImageError):
                     self._brightest = max(self._brightest, int(read_image(path, colour=True).max()))
 
-    def path_for(self, picture: Path) -> Path | None:
-        """Return the mask of the same stem; of several, the one whose path is most alike."""
-        return max(
-            self._by_stem.get(picture.stem, ()),
-            key=lambda mask: SequenceMatcher(None, str(mask), str(picture)).ratio(),
-            default=None,
-        )
-
     def cracks(self, picture: Path, shape: Sequence[int]) -> Flags:
         """Return which of a picture's pixels are crack."""
-        if (path := self.path_for(picture)) is None:
+        if (path := self.of_picture.get(picture)) is None:
             raise ImageError(f"{picture}: has no mask")
         crack = read_image(path, colour=True).max(2) >= 0.9 * self._brightest
         if crack.shape != tuple(shape[:2]):

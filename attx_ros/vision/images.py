@@ -1,6 +1,7 @@
 """Finding, decoding and encoding pictures. A damaged picture is an error, never a blank."""
 
 import io
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -28,19 +29,39 @@ Image.MAX_IMAGE_PIXELS = None
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "lost+found"
+
+
 def find_images(path: Path) -> list[Path]:
-    """List a file, or the pictures anywhere under a folder, in order. Hidden files are skipped."""
+    """List a file, or the pictures anywhere under a folder, in order. Hidden files are skipped.
+
+    A folder that cannot be listed is among them, so that it fails by name when it is read.
+    """
     if path.is_file():
         return [path]
     if not path.is_dir():
         raise AttxError(f"{path}: no such file or folder")
-    return sorted(
-        found
-        for found in path.rglob("*")
-        if found.suffix.lower() in SUFFIXES
-        and not any(part.startswith(".") for part in found.relative_to(path).parts)
-        and not found.is_dir()
-    )
+    found: list[Path] = []
+    root, entered = path.resolve(), set()
+
+    def is_new(folder: Path) -> bool:
+        """Follow a link once, and not to what holds the root or lies in it."""
+        real = folder.resolve()
+        is_known = real in entered or (
+            real != root / folder.relative_to(path)
+            and (root.is_relative_to(real) or real.is_relative_to(root))
+        )
+        if not is_known:
+            entered.add(real)
+        return not is_known
+
+    walk = os.walk(path, onerror=lambda error: found.append(Path(error.filename)), followlinks=True)
+    for folder, inner, names in walk:
+        inner[:] = [n for n in sorted(inner) if not _is_hidden(n) and is_new(Path(folder, n))]
+        files = (Path(folder, name) for name in names if not _is_hidden(name))
+        found += (file for file in files if file.suffix.lower() in SUFFIXES)
+    return sorted(found)
 
 
 def check_size(width: int, height: int) -> None:

@@ -68,6 +68,16 @@ def test_pictures_with_masks_are_cut_into_tiles(tmp_path, picture, mask, level):
     assert np.abs(tiles[0, 256].pixels(colour=False) - whole[256:, :256]).mean() < 1
 
 
+def test_a_picture_never_borrows_the_mask_of_a_namesake(tmp_path):
+    for name in ("test/images/1.png", "train/images/1.png", "val/images/1.png"):
+        write(tmp_path / name)
+    write(tmp_path / "train/masks/1.png", np.eye(256, dtype=np.uint8) * 255)
+    write(tmp_path / "val/masks/1.png", np.zeros((256, 256), np.uint8))
+    tiles, faults = read_dataset(tmp_path)
+    assert {t.path.parts[-3]: t.label for t in tiles} == {"train": "crack", "val": "clear"}
+    assert faults == [f"{tmp_path / 'test/images/1.png'}: has no mask"]
+
+
 def test_bad_pictures_and_conflicts_are_named_and_the_rest_is_used(attx, tmp_path):
     good, twice = write(tmp_path / "crack/good.jpg"), write(tmp_path / "crack/twice.png")
     write(tmp_path / "clear/fine.jpg")

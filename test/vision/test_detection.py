@@ -15,7 +15,7 @@ from attx_ros.simulation.concrete import concrete
 from attx_ros.vision import detector as detector_module
 from attx_ros.vision.checkpoint import load_checkpoint, shipped_models
 from attx_ros.vision.detector import Detector
-from attx_ros.vision.images import decode, encode_jpeg
+from attx_ros.vision.images import decode, encode_jpeg, find_images
 from attx_ros.vision.tiling import pool_cells, tile_boxes
 from support.scenes import cracked, rows
 
@@ -178,3 +178,16 @@ def test_a_mistyped_path_leaves_earlier_results_alone(attx, tmp_path):
     (tmp_path / "tiles.csv").write_text("earlier")
     assert "no such file" in attx("detect", tmp_path / "typo", "--out", tmp_path, status=1)
     assert (tmp_path / "tiles.csv").read_text() == "earlier"
+
+
+def test_linked_folders_are_searched_once(tmp_path):
+    for name in ("in/day1/a.jpg", "card/DCIM/b.jpg", "beside.jpg", "in/.trash/c.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    links = {"in/card": "card", "in/card2": "card", "card/loop": "card", "in/current": "in/day1"}
+    for link, target in (links | {"in/up": "."}).items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert find_images(tmp_path / "in") == [
+        tmp_path / "in/card/DCIM/b.jpg",
+        tmp_path / "in/day1/a.jpg",
+    ]

@@ -69,11 +69,11 @@ def explain(
 ) -> tuple[dict[str, Any], list[str]]:
     """Draw each picture beside each model's heat. Returns any scores, and a line for each fault."""
     cams = {m: GradCam(load_checkpoint(m), choose_device(device), label) for m in models}
-    masks = Masks(find_images(mask_folder)) if mask_folder else None
-    names = named_pictures(paths, lambda path: path.name.endswith(_ENDING))
-    if masks:
-        own = {*find_images(mask_folder or out)}
-        names = {p: name for p, name in names.items() if masks.path_for(p) and p not in own}
+    names, masks = named_pictures(paths, lambda path: path.name.endswith(_ENDING)), None
+    if mask_folder:
+        mask_paths = find_images(mask_folder)
+        masks = Masks(mask_paths, sorted(names.keys() - mask_paths))
+        names = {path: name for path, name in names.items() if path in masks.of_picture}
         if not names:
             raise AttxError(f"{mask_folder}: no mask has the stem of one of the pictures")
     scores: dict[str, list[tuple[float, ...]]] = {model: [] for model in cams}
