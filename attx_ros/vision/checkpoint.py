@@ -19,10 +19,12 @@ from attx_ros.config import Strict, validated
 from attx_ros.errors import AttxError
 from attx_ros.files import replacing
 from attx_ros.settings import OperatingPoint
+from attx_ros.vision.tiling import TILE_SIZE
 
 FORMAT_VERSION = 2
 CRACK_CLASSES = ("clear", "crack")
 MAX_CLASSES = 64
+LEAST_WINDOW_PX, MAX_WINDOW_PX = 32, 8192
 FILE_NAME = "model.safetensors"
 Backbone = Literal[
     "resnet18",
@@ -44,10 +46,11 @@ def _clear_first(classes: tuple[str, ...]) -> tuple[str, ...]:
 Classes = Annotated[
     tuple[str, ...], Field(min_length=2, max_length=MAX_CLASSES), AfterValidator(_clear_first)
 ]
+_WindowSide = Annotated[int, Field(ge=LEAST_WINDOW_PX, le=MAX_WINDOW_PX)]
 
 
 class Classifier(Strict):
-    """A backbone that classifies RGB tiles one by one, each resized to `input_px`."""
+    """A backbone that classifies RGB windows one by one, each resized to `input_px`."""
 
     kind: Literal["classifier"] = "classifier"
     backbone: Backbone = "resnet18"
@@ -74,6 +77,9 @@ class Description(Strict):
     thresholds: dict[OperatingPoint, float] = Field(min_length=3)
     input_ranges: dict[str, tuple[float, float]] = Field(
         description="for INT8: the range of the input of each convolution, by its weight's name"
+    )
+    window_px: tuple[_WindowSide, _WindowSide] = Field(
+        TILE_SIZE, description="the width and height of the pictures that a classifier learnt from"
     )
 
     @property
@@ -111,7 +117,10 @@ class Checkpoint:
     @cached_property
     def digest(self) -> str:
         """A hash of everything that decides the scores."""
-        digest = hashlib.sha256(self.description.model_dump_json().encode() + self.graph)
+        # Format 1 has no window.
+        unsaid = {"window_px"} if self.description.window_px == TILE_SIZE else None
+        described = self.description.model_dump_json(exclude=unsaid)
+        digest = hashlib.sha256(described.encode() + self.graph)
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
         return digest.hexdigest()[:16]

@@ -12,7 +12,15 @@ from attx_ros.errors import GpuMemoryError, ImageError
 from attx_ros.settings import ModelSettings
 from attx_ros.vision.checkpoint import CRACK_CLASSES, Dense, likeliest_defects, load_checkpoint
 from attx_ros.vision.engine import Engine, make_engine
-from attx_ros.vision.tiling import CELL_PX, TILE_PX, mirrored_to, pool_cells, whole_cells
+from attx_ros.vision.tiling import (
+    CELL_PX,
+    TILE_PX,
+    TILE_SIZE,
+    mirrored_to,
+    pool_cells,
+    pool_windows,
+    whole_cells,
+)
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +58,12 @@ class Detector:
         self.colour, self.classes = description.colour, description.classes
         if "clear" not in self.classes:
             log.warning("model %s has no clear class, so it flags every tile", description.name)
+        if description.window_px != TILE_SIZE:
+            log.warning(
+                "model %s judges %d x %d px at a time, and flags every tile under such a window",
+                description.name,
+                *description.window_px,
+            )
         chosen = settings.threshold or description.thresholds[settings.operating_point]
         # Scores are float32; a threshold that is one too flags the same tiles everywhere.
         self.threshold = float(np.float32(chosen))
@@ -112,7 +126,14 @@ class Detector:
         if isinstance(self.checkpoint.description.architecture, Dense):
             cells, *rest = self._in_bands(whole_cells(pixels), trace=trace)
             return pool_cells(cells), rest[0][0] if trace else None
-        logits = self.engine.windows(mirrored_to(pixels, TILE_PX, TILE_PX))
+        window_px = self.checkpoint.description.window_px
+        logits = pool_windows(
+            self.engine.windows(mirrored_to(pixels, *window_px)),
+            (pixels.shape[1], pixels.shape[0]),
+            window_px,
+            # Without a clear class, no window is worse than another.
+            np.max if "clear" in self.classes else np.mean,
+        )
         if not (trace and "crack" in self.classes):
             return logits, None
         # A classifier has no pixel output, so the shipped dense network traces for it.

@@ -19,7 +19,7 @@ class Engine(Protocol):
     workers: int
 
     def windows(self, rgb: Pixels) -> Floats:
-        """Return (tiles, classes - 1) log-odds for the windows of a picture of at least a tile."""
+        """Return (windows, classes - 1) log-odds for a picture of at least one window."""
 
     def dense(self, picture: Pixels, *, pixels: bool) -> list[Floats]:
         """Return (C, H, W) cell logits and, if asked, half-size pixel logits with C of 1."""

@@ -1,7 +1,8 @@
-"""Building a PyTorch network from its description."""
+"""Building a PyTorch network from its description, and sizing its input."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from attx_ros.vision.checkpoint import Checkpoint, Classifier, Dense
 
@@ -31,3 +32,9 @@ def load_network(checkpoint: Checkpoint) -> nn.Module:
     )
     network.load_state_dict({name: torch.tensor(w) for name, w in checkpoint.weights.items()})
     return network.eval()
+
+
+def as_inputs(windows: Tensor, input_px: int) -> Tensor:
+    """Resize (N, 3, H, W) windows on their device, as `as_input` does on the CPU."""
+    mode = "area" if max(windows.shape[2:]) > 2 * input_px else "bilinear"
+    return functional.interpolate(windows.float(), input_px, mode=mode)

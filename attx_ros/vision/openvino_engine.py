@@ -5,13 +5,12 @@ import threading
 from functools import lru_cache
 from typing import Any
 
-import cv2
 import numpy as np
 
 from attx_ros.arrays import Floats, Pixels
 from attx_ros.parallel import usable_cores
 from attx_ros.vision.checkpoint import Checkpoint, Classifier
-from attx_ros.vision.tiling import TILE_PX, window_corners
+from attx_ros.vision.tiling import as_input, window_corners
 
 # OpenVINO reports each import to Intel from its model converter, which is not needed here.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -79,6 +78,7 @@ class OpenVinoEngine:
         precision = "INT8" if checkpoint.description.input_ranges else "FP32"
         self.name = f"the CPU, OpenVINO {precision}, {cores} cores"
         self._architecture = checkpoint.description.architecture
+        self._window_px = checkpoint.description.window_px
         self._core = ov.Core()
         self._core.set_property(
             "CPU",
@@ -123,14 +123,14 @@ class OpenVinoEngine:
         return list(mine.request.infer([pixels], share_inputs=True).values())
 
     def windows(self, rgb: Pixels) -> Floats:
-        """Classify each tile's window."""
+        """Classify each window."""
         assert isinstance(self._architecture, Classifier)
-        size = (self._architecture.input_px,) * 2
-        corners = window_corners(rgb.shape[1], rgb.shape[0])
+        (width, height), input_px = self._window_px, self._architecture.input_px
+        corners = window_corners(rgb.shape[1], rgb.shape[0], self._window_px)
         logits = []
         for start in range(0, len(corners), _BATCH):
-            windows = (rgb[y : y + TILE_PX, x : x + TILE_PX] for x, y in corners[start:][:_BATCH])
-            logits += self._infer(np.stack([cv2.resize(window, size) for window in windows]), 1)
+            windows = (rgb[y : y + height, x : x + width] for x, y in corners[start:][:_BATCH])
+            logits += self._infer(np.stack([as_input(window, input_px) for window in windows]), 1)
         return np.concatenate(logits).reshape(len(corners), -1)
 
     def dense(self, picture: Pixels, *, pixels: bool) -> list[Floats]:

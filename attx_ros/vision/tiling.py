@@ -1,5 +1,7 @@
 """The grid of tiles over a picture. Tiles never overlap; those at the edges may be smaller."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,7 @@ from attx_ros.arrays import Floats, Ints, Pixels
 
 TILE_PX = 256
 CELL_PX = 16
+TILE_SIZE = (TILE_PX, TILE_PX)
 
 
 def tile_boxes(width: int, height: int) -> Ints:
@@ -26,10 +29,30 @@ def box_centres(boxes: Ints) -> Floats:
     return np.asarray(boxes[:, :2] + (boxes[:, 2:] - 1) / 2, np.float64)
 
 
-def window_corners(width: int, height: int) -> Ints:
-    """Return the (N, 2) corner of a full-size window round each tile, moved inwards at edges."""
-    last = np.maximum([width - TILE_PX, height - TILE_PX], 0)
-    return np.asarray(np.minimum(tile_boxes(width, height)[:, :2], last))
+def window_corners(width: int, height: int, window_px: tuple[int, int] = TILE_SIZE) -> Ints:
+    """Return the (N, 2) corners of windows that cover a picture, moved inwards at its edges."""
+    y, x = np.mgrid[0 : height : window_px[1], 0 : width : window_px[0]].reshape(2, -1)
+    last = np.maximum(np.subtract((width, height), window_px), 0)
+    return np.asarray(np.minimum(np.column_stack([x, y]), last))
+
+
+def pool_windows(
+    values: Floats, size: tuple[int, int], window_px: tuple[int, int], pool: Callable[..., Floats]
+) -> Floats:
+    """Turn a row for each window into one for each tile, by pooling the windows that it meets."""
+    grid = values.reshape(-(-size[1] // window_px[1]), -1, values.shape[1])
+    for length, window in zip(size[::-1], window_px[::-1], strict=True):
+        spans = ((at, min(at + TILE_PX, length) - 1) for at in range(0, length, TILE_PX))
+        pooled = [pool(grid[first // window : last // window + 1], 0) for first, last in spans]
+        grid = np.stack(pooled, 1)
+    return grid.reshape(-1, values.shape[1])
+
+
+def as_input(window: Pixels, input_px: int) -> Pixels:
+    """Resize a window for a classifier."""
+    # Shrinking by more than half would skip pixels, and thin cracks with them.
+    method = cv2.INTER_AREA if max(window.shape) > 2 * input_px else cv2.INTER_LINEAR
+    return cv2.resize(window, (input_px, input_px), interpolation=method)
 
 
 def mirrored_to(pixels: Pixels, width: int, height: int) -> Pixels:

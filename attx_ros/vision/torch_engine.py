@@ -5,15 +5,14 @@ from contextlib import contextmanager
 from threading import Lock
 
 import torch
-from torch.nn import functional
 
 from attx_ros.arrays import Floats, Pixels
 from attx_ros.errors import GpuMemoryError
 from attx_ros.parallel import usable_cores
 from attx_ros.vision.checkpoint import Checkpoint, Classifier
 from attx_ros.vision.dense import DenseNetwork
-from attx_ros.vision.networks import load_network
-from attx_ros.vision.tiling import TILE_PX, window_corners
+from attx_ros.vision.networks import as_inputs, load_network
+from attx_ros.vision.tiling import window_corners
 
 _BATCH = 256
 _MAX_WORKERS = 12
@@ -37,6 +36,7 @@ class TorchEngine:
         self._device = torch.device(device)
         self._half = self._device.type == "cuda"
         self._architecture = checkpoint.description.architecture
+        self._window_px = checkpoint.description.window_px
         with _reporting_memory():
             self._network = load_network(checkpoint).to(self._device)
         self._lock = Lock()
@@ -55,17 +55,17 @@ class TorchEngine:
             yield
 
     def windows(self, rgb: Pixels) -> Floats:
-        """Classify each tile's window."""
+        """Classify each window."""
         assert isinstance(self._architecture, Classifier)
+        (width, height), input_px = self._window_px, self._architecture.input_px
+        corners = window_corners(rgb.shape[1], rgb.shape[0], self._window_px)
         with self._running():
             picture = torch.asarray(rgb, device=self._device, copy=True)
-            every_window = picture.unfold(0, TILE_PX, 1).unfold(1, TILE_PX, 1)
-            corners = torch.asarray(window_corners(rgb.shape[1], rgb.shape[0]), device=self._device)
-            logits = []
-            for batch in torch.split(corners, _BATCH):
-                windows = every_window[batch[:, 1], batch[:, 0]].float()
-                size = self._architecture.input_px
-                logits.append(self._network(functional.interpolate(windows, size, mode="bilinear")))
+            every_window = picture.unfold(0, height, 1).unfold(1, width, 1)
+            logits = [
+                self._network(as_inputs(every_window[batch[:, 1], batch[:, 0]], input_px))
+                for batch in torch.split(torch.asarray(corners, device=self._device), _BATCH)
+            ]
             return torch.cat(logits).cpu().numpy()
 
     def dense(self, picture: Pixels, *, pixels: bool) -> list[Floats]:

@@ -1,5 +1,6 @@
 """Every kind of classifier goes from training to both engines."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -50,3 +51,34 @@ def test_a_model_without_a_clear_class_runs_and_calls_nothing_clear(
     reference = TorchEngine(detector.checkpoint, "cpu").windows(picture)
     assert reference.shape == (3, 2)
     assert detector.engine.windows(picture) == pytest.approx(reference, abs=0.05, rel=0.1)
+
+
+def test_a_classifier_is_shown_windows_of_the_size_that_it_learnt_from(attx, tmp_path):
+    pytest.importorskip("torch")
+    from attx_ros.vision.torch_engine import TorchEngine
+    from attx_training.grad_cam import GradCam
+
+    def picture(label, seed):
+        pixels = np.random.default_rng(seed).integers(100, 120, (300, 512, 3), np.uint8)
+        pixels[:, 256:, 0] += 120 * (label == "rust")
+        return pixels
+
+    for label in ("clear", "rust"):
+        (tmp_path / "site" / label).mkdir(parents=True)
+        for seed in range(40):
+            cv2.imwrite(str(tmp_path / f"site/{label}/{seed}.jpg"), picture(label, seed)[..., ::-1])
+    (tmp_path / "r.yaml").write_text(
+        "name: r\narchitecture: {kind: classifier, attention: none, input_px: 32}\n"
+        "start_from: scratch\nclasses: all\nsplit: {by: tile, shares: [0.75, 0.25, 0]}\n"
+        "schedule: {epochs: 3, warmup_epochs: 1, batch_size: 8, rate: 0.001, weight_decay: 0, "
+        "best_by: validation_loss}"
+    )
+    attx("train", tmp_path / "r.yaml", "--data", tmp_path / "site", "--out", tmp_path / "run")
+    detector = Detector(ModelSettings(model=str(tmp_path / "run"), device="cpu"))
+    frame = np.hstack([picture("clear", 50), picture("rust", 50), picture("clear", 51)])
+    expected = (["clear"] * 2 + ["rust"] * 2 + ["clear"] * 2) * 2
+    assert detector.labels(detector.detect(frame)) == expected
+    detector.engine = TorchEngine(detector.checkpoint, "cpu")
+    assert detector.labels(detector.detect(frame)) == expected
+    explained = GradCam(detector.checkpoint, "cpu").explain(frame)
+    assert [window.heat.shape for window in explained] == [(300, 512)] * 3

@@ -16,7 +16,7 @@ from attx_ros.vision import detector as detector_module
 from attx_ros.vision.checkpoint import load_checkpoint, shipped_models
 from attx_ros.vision.detector import Detector
 from attx_ros.vision.images import decode, encode_jpeg, find_images
-from attx_ros.vision.tiling import pool_cells, tile_boxes
+from attx_ros.vision.tiling import pool_cells, pool_windows, tile_boxes, window_corners
 from support.scenes import cracked, rows
 
 
@@ -33,6 +33,19 @@ def test_tiles_hold_every_pixel_once():
             assert y + lines <= height
             uses[y : y + lines, x : x + columns] += 1
         assert (uses == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_tile_takes_the_worst_window_of_any_size_that_it_meets(seed):
+    rng = np.random.default_rng(seed)
+    (width, height), (across, down) = rng.integers(32, 1100, (2, 2)).tolist()
+    values = rng.normal(size=(len(window_corners(width, height, (across, down))), 2))
+    y, x = np.mgrid[:height, :width]
+    painted = values[y // down * (x.max() // across + 1) + x // across]
+    expected = [
+        painted[v : v + h, u : u + w].max((0, 1)) for u, v, w, h in tile_boxes(width, height)
+    ]
+    assert np.array_equal(pool_windows(values, (width, height), (across, down), np.max), expected)
 
 
 def test_cells_pool_by_log_sum_exp_including_edge_tiles():

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -11,12 +10,15 @@ from torch.nn import functional
 
 from attx_ros.arrays import Floats, Ints, Pixels
 from attx_ros.labelled import Tile
-from attx_ros.vision.checkpoint import Classifier
+from attx_ros.vision.checkpoint import LEAST_WINDOW_PX, MAX_WINDOW_PX, Classifier
+from attx_ros.vision.tiling import as_input
 from attx_training.degradations import degrade, shifted, turned
 from attx_training.loop import predict
 from attx_training.recipe import Recipe
 from attx_training.splits import Split
 from attx_training.team import ALONE, Team
+
+_SIZES_SAMPLED = 100
 
 
 def focal_loss(log_odds: Tensor, labels: Tensor, weights: Tensor, gamma: float) -> Tensor:
@@ -42,10 +44,7 @@ def _stacked(tiles: Sequence[Pixels]) -> Tensor:
 
 
 def _resized(tile: Tile, input_px: int) -> Pixels:
-    pixels = tile.pixels(colour=True)
-    # Shrinking by more than half would skip pixels, and thin cracks with them.
-    method = cv2.INTER_AREA if max(pixels.shape) > 2 * input_px else cv2.INTER_LINEAR
-    return cv2.resize(pixels, (input_px, input_px), interpolation=method)
+    return as_input(tile.pixels(colour=True), input_px)
 
 
 def plain_batches(tiles: Sequence[Tile], input_px: int) -> Iterator[Tensor]:
@@ -65,6 +64,13 @@ class ClassifierTask:
         self._labels = split.labels(split.training)
         self._counts = np.bincount(self._labels)
         self._weights = class_weights(recipe, self.classes, self._counts)
+
+    def window_px(self) -> tuple[int, int]:
+        """Return the usual size of a training picture: what the network must be shown in flight."""
+        sample = self._split.training[:: 1 + len(self._split.training) // _SIZES_SAMPLED]
+        sizes = [tile.pixels(colour=False).shape[::-1] for tile in sample]
+        width, height = np.median(sizes, 0).clip(LEAST_WINDOW_PX, MAX_WINDOW_PX)
+        return int(width), int(height)
 
     def _order(self, epoch: int) -> Ints:
         rng, count = np.random.default_rng([self._recipe.seed, epoch]), len(self._labels)

@@ -16,6 +16,8 @@ from attx_ros.metrics import best_f_score
 from attx_ros.settings import OperatingPoint
 from attx_ros.vision.checkpoint import FORMAT_VERSION, Checkpoint, Description, likeliest_defects
 from attx_ros.vision.dense import DenseNetwork
+from attx_ros.vision.tiling import TILE_SIZE
+from attx_training.classifier_task import ClassifierTask
 from attx_training.loop import Task
 from attx_training.recipe import Recipe
 
@@ -140,7 +142,11 @@ def make_checkpoint(task: Task, description: Description) -> Checkpoint:
     network = task.network.cpu().eval()
     whole = _WithPixels(network).eval() if isinstance(network, DenseNetwork) else network
     described = description.model_copy(
-        update={"format_version": FORMAT_VERSION, "input_ranges": _input_ranges(task, whole)}
+        update={
+            "format_version": FORMAT_VERSION,
+            "input_ranges": _input_ranges(task, whole),
+            "window_px": task.window_px() if isinstance(task, ClassifierTask) else TILE_SIZE,
+        }
     )
     weights = {
         name: (tensor.half() if tensor.ndim > 1 and tensor.shape[0] > 1 else tensor)

@@ -13,8 +13,8 @@ from attx_ros.arrays import Floats, Pixels
 from attx_ros.dataset import class_named
 from attx_ros.errors import AttxError
 from attx_ros.vision.checkpoint import Checkpoint, Classifier, likeliest_defects
-from attx_ros.vision.networks import load_network
-from attx_ros.vision.tiling import TILE_PX, mirrored_to, window_corners
+from attx_ros.vision.networks import as_inputs, load_network
+from attx_ros.vision.tiling import mirrored_to, window_corners
 
 _BATCH = 16
 
@@ -54,7 +54,7 @@ class GradCam:
         batch = torch.from_numpy(windows).to(self._device).permute(0, 3, 1, 2).float()
         architecture = self.description.architecture
         if isinstance(architecture, Classifier):
-            batch = functional.interpolate(batch, architecture.input_px, mode="bilinear")
+            batch = as_inputs(batch, architecture.input_px)
         self._features.clear()
         logits: Tensor = self._network(batch)
         return logits if logits.ndim == 2 else logits.logsumexp((2, 3))
@@ -74,16 +74,17 @@ class GradCam:
         ):
             # The dense head is negative on sound concrete, and may be so on a faint crack too.
             zero = min(0, (np.median(heat) + heat.max()) / 2) if self._is_dense else 0
-            full = cv2.resize(np.maximum(heat - zero, 0), (TILE_PX, TILE_PX))
+            full = cv2.resize(np.maximum(heat - zero, 0), self.description.window_px)
             yield full / max(float(full.max()), 1e-12), float(score), classes[kind]
 
     def explain(self, rgb: Pixels) -> Iterator[Explained]:
-        """Yield each tile's window, cut to the picture."""
-        height, width = rgb.shape[:2]
+        """Yield each window, cut to the picture."""
+        (height, width), window_px = rgb.shape[:2], self.description.window_px
         pixels = rgb if self.description.colour else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-        pixels = np.atleast_3d(mirrored_to(pixels, TILE_PX, TILE_PX))
+        pixels = np.atleast_3d(mirrored_to(pixels, *window_px))
         windows = [
-            (slice(y, y + TILE_PX), slice(x, x + TILE_PX)) for x, y in window_corners(width, height)
+            (slice(y, y + window_px[1]), slice(x, x + window_px[0]))
+            for x, y in window_corners(width, height, window_px)
         ]
         for start in range(0, len(windows), _BATCH):
             chosen = windows[start : start + _BATCH]
