@@ -204,3 +204,11 @@ def test_linked_folders_are_searched_once(tmp_path):
         tmp_path / "in/card/DCIM/b.jpg",
         tmp_path / "in/day1/a.jpg",
     ]
+
+
+def test_a_raw_photo_without_its_jpeg_is_named(tmp_path, caplog):
+    for name in ("a.JPG", "a.DNG", "b.DNG"):
+        (tmp_path / name).touch()
+    assert find_images(tmp_path) == [tmp_path / "a.JPG"]
+    assert "b.DNG: not examined" in caplog.text
+    assert "a.DNG" not in caplog.text
