@@ -14,8 +14,9 @@ from attx_ros.errors import AttxError, ImageError
 from attx_ros.labelled import Tile
 from attx_ros.masks import LEAST_CRACK_PX, Masks, is_mask
 from attx_ros.parallel import ordered_map, usable_cores
+from attx_ros.picture_search import find_images
 from attx_ros.vision.checkpoint import CRACK_CLASSES
-from attx_ros.vision.images import encode_jpeg, find_images, read_image
+from attx_ros.vision.images import encode_jpeg, read_image
 from attx_ros.vision.tiling import TILE_PX, window_corners
 
 log = logging.getLogger(__name__)

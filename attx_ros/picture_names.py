@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from attx_ros.errors import AttxError
-from attx_ros.vision.images import find_images
+from attx_ros.picture_search import find_images
 
 
 def named_pictures(paths: Sequence[Path], is_output: Callable[[Path], bool]) -> dict[Path, str]:

@@ -12,11 +12,12 @@ import numpy as np
 
 from attx_ros.evaluation.model import calibration_error, has_defect, judge_tiles
 from attx_ros.metrics import Counts
+from attx_ros.picture_search import find_images
 from attx_ros.settings import ModelSettings
 from attx_ros.simulation.concrete import concrete
 from attx_ros.simulation.cracks import crack_path, darkened, draw_crack
 from attx_ros.vision.detector import Detector
-from attx_ros.vision.images import find_images, read_image
+from attx_ros.vision.images import read_image
 from attx_ros.vision.torch_engine import TorchEngine
 from attx_training.degradations import DEGRADATIONS
 from attx_training.recipe import read_recipe

@@ -12,6 +12,7 @@ from skimage.morphology import skeletonize
 from attx_ros.evaluation.flight import score_flight
 from attx_ros.jobs.inspect import inspect
 from attx_ros.metrics import precision_recall
+from attx_ros.picture_search import find_images
 from attx_ros.report.deliver import deliver
 from attx_ros.settings import MapSettings, load_settings
 from attx_ros.simulation.scenario import Scenario
@@ -20,7 +21,7 @@ from attx_ros.survey.mapper import Mapper, load_mesh
 from attx_ros.survey.store import Survey
 from attx_ros.vision.detector import Detector
 from attx_ros.vision.examine import draw_mask, examine
-from attx_ros.vision.images import decode, encode_jpeg, find_images, read_image
+from attx_ros.vision.images import decode, encode_jpeg, read_image
 from attx_ros.vision.tiling import tile_indices
 from attx_ros.vision.widths import is_measurable
 from common import run_parts, seconds, shared_folder, table

@@ -14,6 +14,7 @@ from attx_ros.jobs.finish import digest_of, finish
 from attx_ros.jobs.inputs import Input, open_input
 from attx_ros.jobs.reproject import reproject
 from attx_ros.jobs.workers import start_workers
+from attx_ros.picture_search import find_images
 from attx_ros.pipeline import Pipeline
 from attx_ros.record import FrameRecord
 from attx_ros.settings import FlightSettings, PhotoSettings, Settings
@@ -21,7 +22,6 @@ from attx_ros.spool import is_spool
 from attx_ros.survey.admission import Admission, check_appendable
 from attx_ros.survey.mapper import Mapper, load_mesh
 from attx_ros.survey.store import Survey, is_survey
-from attx_ros.vision.images import find_images
 
 log = logging.getLogger(__name__)
 

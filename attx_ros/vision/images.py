@@ -1,13 +1,10 @@
-"""Finding, decoding and encoding pictures. A damaged picture is an error, never a blank."""
+"""Decoding and encoding pictures. A damaged picture is an error, never a blank."""
 
 import io
-import logging
-import os
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 import cv2
@@ -17,14 +14,10 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from attx_ros.arrays import Pixels
-from attx_ros.errors import AttxError, ImageError
-
-log = logging.getLogger(__name__)
+from attx_ros.errors import ImageError
 
 MAX_PIXELS, MAX_FILE_BYTES = 250_000_000, 2 * 10**9
 _LARGE_FILE_BYTES = 100_000_000
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
-_UNREAD_SUFFIXES = frozenset({".arw", ".avif", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".nef"})
 _JPEG_START = b"\xff\xd8"
 # Many USB cameras pad a sound picture with a few bytes before its end marker.
 _PADDING = re.compile(r"\b1?\d extraneous bytes before marker 0xd9")
@@ -32,52 +25,6 @@ _PADDING = re.compile(r"\b1?\d extraneous bytes before marker 0xd9")
 # check_size applies this package's own limit.
 Image.MAX_IMAGE_PIXELS = None
 warnings.filterwarnings("ignore", module=r"PIL\.")
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "lost+found"
-
-
-@cache
-def _warn_of_unread(first: Path, count: int) -> None:
-    log.warning("%s: not examined; convert it to JPEG (pictures of such formats: %d)", first, count)
-
-
-def find_images(path: Path) -> list[Path]:
-    """List a file, or the pictures anywhere under a folder, in order. Hidden files are skipped.
-
-    A folder that cannot be listed is among them, so that it fails by name when it is read.
-    """
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
-        raise AttxError(f"{path}: no such file or folder")
-    found: list[Path] = []
-    unread: list[Path] = []
-    root, entered = path.resolve(), set()
-
-    def is_new(folder: Path) -> bool:
-        """Follow a link once, and not to what holds the root or lies in it."""
-        real = folder.resolve()
-        is_known = real in entered or (
-            real != root / folder.relative_to(path)
-            and (root.is_relative_to(real) or real.is_relative_to(root))
-        )
-        if not is_known:
-            entered.add(real)
-        return not is_known
-
-    walk = os.walk(path, onerror=lambda error: found.append(Path(error.filename)), followlinks=True)
-    for folder, inner, names in walk:
-        inner[:] = [n for n in sorted(inner) if not _is_hidden(n) and is_new(Path(folder, n))]
-        files = [Path(folder, name) for name in names if not _is_hidden(name)]
-        found += (file for file in files if file.suffix.lower() in SUFFIXES)
-        unread += (file for file in files if file.suffix.lower() in _UNREAD_SUFFIXES)
-    # Cameras often save a raw file beside each JPEG.
-    stems = {file.stem for file in found}
-    if alone := [file for file in unread if file.stem not in stems]:
-        _warn_of_unread(min(alone), len(alone))
-    return sorted(found)
 
 
 def check_size(width: int, height: int) -> None:

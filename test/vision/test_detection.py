@@ -10,12 +10,13 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 from attx_ros.errors import AttxError, ImageError
+from attx_ros.picture_search import find_images
 from attx_ros.settings import ModelSettings
 from attx_ros.simulation.concrete import concrete
 from attx_ros.vision import detector as detector_module
 from attx_ros.vision.checkpoint import load_checkpoint, shipped_models
 from attx_ros.vision.detector import Detector
-from attx_ros.vision.images import decode, encode_jpeg, find_images
+from attx_ros.vision.images import decode, encode_jpeg
 from attx_ros.vision.tiling import pool_cells, pool_windows, tile_boxes, window_corners
 from support.scenes import cracked, rows
 

@@ -14,8 +14,9 @@ from attx_ros.errors import AttxError, ImageError
 from attx_ros.files import replacing, write_json
 from attx_ros.masks import LEAST_CRACK_PX, Masks
 from attx_ros.picture_names import named_pictures, unique_stems
+from attx_ros.picture_search import find_images
 from attx_ros.vision.checkpoint import load_checkpoint
-from attx_ros.vision.images import encode_jpeg, find_images, read_image
+from attx_ros.vision.images import encode_jpeg, read_image
 from attx_training.grad_cam import Explained, GradCam
 from attx_training.team import choose_device
 

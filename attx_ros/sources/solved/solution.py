@@ -9,7 +9,7 @@ from attx_ros.errors import UnlocatedError
 from attx_ros.geometry.camera import Camera
 from attx_ros.geometry.geodesy import Placement
 from attx_ros.geometry.pose import Pose
-from attx_ros.vision.images import SUFFIXES
+from attx_ros.picture_search import SUFFIXES
 
 
 @dataclass(frozen=True)
