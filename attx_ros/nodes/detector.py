@@ -167,6 +167,7 @@ class DetectorNode:
     def wind_down(self) -> bool:
         """Take no more images, but hand over what a moment allows."""
         self._winding_down = True
+        self._sender.hurry()
         return bool(len(self._spool)) and self._sender.connected
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from attx_ros.spool import Spool
 RECORDS, ACKNOWLEDGEMENTS, NEWS = "frame_records", "frame_acknowledgements", "detector_news"
 LINK_QOS = QoSProfile(depth=200)
 _WINDOW = 16
-_RESEND_S = 3.0
+_RESEND_S, _HURRIED_RESEND_S = 3.0, 0.5
 
 
 class News(Strict):
@@ -45,7 +45,7 @@ class RecordSender:
         self._news = node.create_publisher(String, NEWS, 1)
         node.create_subscription(String, ACKNOWLEDGEMENTS, self._acknowledged, LINK_QOS)
         self._sent: set[str] = set()
-        self._progress_s = 0.0
+        self._progress_s, self._resend_s = 0.0, _RESEND_S
         self._told: tuple[News, int] | None = None
 
     @property
@@ -60,9 +60,14 @@ class RecordSender:
             self._progress_s = time.monotonic()
         self.send()
 
+    def hurry(self) -> None:
+        """Send again sooner, as after Ctrl-C the usual wait would outlast both nodes."""
+        self._resend_s = _HURRIED_RESEND_S
+
     def send(self) -> None:
         """Send the new records; when acknowledgements have stopped, all from the oldest again."""
-        if not (self._sent and self.connected) or time.monotonic() - self._progress_s > _RESEND_S:
+        is_overdue = time.monotonic() - self._progress_s > self._resend_s
+        if is_overdue or not (self._sent and self.connected):
             self._sent, self._progress_s = set(), time.monotonic()
         for before, key in pairwise(["", *self._spool.unsent(_WINDOW * self.connected)]):
             if key not in self._sent:

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import pytest
 
+from attx_ros.record import FrameRecord
 from attx_ros.vision.images import encode_jpeg
 from support import messages as m
 from support.hosts import small_disk, two_hosts
@@ -155,6 +156,33 @@ def test_kills_at_random_moments_change_nothing(processes, settings, strip, tmp_
     processes.interrupt(*nodes)
     assert same_candidates(out, tmp_path / "whole")
     assert summary(out)["cracks"] == summary(tmp_path / "whole")["cracks"]
+
+
+def test_ctrl_c_still_hands_over_when_acknowledgements_went_missing(
+    processes, peer, settings, tmp_path
+):
+    from std_msgs.msg import String, UInt8MultiArray
+
+    spool = tmp_path / "spool"
+    detector = processes.node("detector", params=settings, spool=spool)
+    acknowledgements = peer.node.create_publisher(String, "/frame_acknowledgements", 100)
+    replayed(processes, m.write_bag(tmp_path / "bag", strip_messages(5)), 10)
+    peer.until(
+        lambda: acknowledgements.get_subscription_count() and len(list(spool.glob("*.record"))) == 5
+    )
+    records = peer.heard(UInt8MultiArray, "/frame_records")
+    peer.until(lambda: len(records) >= 5)
+    records.clear()
+    detector.send_signal(signal.SIGINT)
+
+    def acknowledge_until_it_ends():
+        while records:
+            key = FrameRecord.unpack(records.pop().data.tobytes()).info.key
+            acknowledgements.publish(String(data=key))
+        return detector.poll() is not None
+
+    peer.until(acknowledge_until_it_ends)
+    assert not spool.exists(), detector.output()
 
 
 @pytest.mark.usefixtures("strip")

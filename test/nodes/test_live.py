@@ -194,10 +194,13 @@ def test_killed_nodes_and_a_late_mapper_lose_nothing(
     mapper.kill()
     mapper.wait()
     mapper = processes.node("mapper", **settings)
-    wait_for(lambda: stored(live) == total and "writing to" in mapper.output())
+    # The killed mapper may have stored frames that only the next one can acknowledge.
+    spools = tmp_path / "ros/attx_spool"
+    wait_for(lambda: "writing to" in mapper.output() and not list(spools.glob("*/[!.]*")))
     processes.interrupt(detector, mapper)
+    assert stored(live) == total
     assert same_candidates(live, finished_survey)
-    assert list((tmp_path / "ros/attx_spool").iterdir()) == []
+    assert list(spools.iterdir()) == []
 
 
 def test_photos_are_replayed_as_they_arrive(attx, processes, tmp_path):
