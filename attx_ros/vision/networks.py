@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from attx_ros.vision.checkpoint import Checkpoint, Classifier, Dense
+from attx_ros.vision.tiling import must_average
 
 
 def build_network(
@@ -36,5 +37,5 @@ def load_network(checkpoint: Checkpoint) -> nn.Module:
 
 def as_inputs(windows: Tensor, input_px: int) -> Tensor:
     """Resize (N, 3, H, W) windows on their device, as `as_input` does on the CPU."""
-    mode = "area" if max(windows.shape[2:]) > 2 * input_px else "bilinear"
+    mode = "area" if must_average(max(windows.shape[2:]), input_px) else "bilinear"
     return functional.interpolate(windows.float(), input_px, mode=mode)

@@ -48,10 +48,14 @@ def pool_windows(
     return grid.reshape(-1, values.shape[1])
 
 
+def must_average(window_px: int, input_px: int) -> bool:
+    """Tell whether interpolating a window down would skip pixels, and thin cracks with them."""
+    return window_px > 2 * input_px
+
+
 def as_input(window: Pixels, input_px: int) -> Pixels:
     """Resize a window for a classifier."""
-    # Shrinking by more than half would skip pixels, and thin cracks with them.
-    method = cv2.INTER_AREA if max(window.shape) > 2 * input_px else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if must_average(max(window.shape), input_px) else cv2.INTER_LINEAR
     return cv2.resize(window, (input_px, input_px), interpolation=method)
 
 
