@@ -1,31 +1,36 @@
 """Finding the pictures under a folder."""
 
-import logging
 import os
-from functools import cache
 from pathlib import Path
 
 from attx_ros.errors import AttxError
 
-log = logging.getLogger(__name__)
-
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
-_UNREAD_SUFFIXES = frozenset({".arw", ".avif", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".nef"})
+_RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".iiq", ".nef", ".orf", ".raf", ".rw2"}
+_UNREAD_SUFFIXES = {*_RAW_SUFFIXES, ".avif", ".heic", ".heif", ".hif"}
+_FORMATS = {*SUFFIXES, *_UNREAD_SUFFIXES, ".raw"}
 
 
 def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "lost+found"
 
 
-@cache
-def _warn_of_unread(first: Path, count: int) -> None:
-    log.warning("%s: not examined; convert it to JPEG (pictures of such formats: %d)", first, count)
+def is_unread(path: Path) -> bool:
+    """Tell whether a file is a photo in a format that is not decoded."""
+    return path.suffix.lower() in _UNREAD_SUFFIXES
+
+
+def twin_key(path: Path) -> tuple[str, ...]:
+    """Return what one photo's files share: their stem, and their folders but for RAW or JPG."""
+    folders = (part for part in path.parent.parts if f".{part.lower()}" not in _FORMATS)
+    return (*folders, path.stem)
 
 
 def find_images(path: Path) -> list[Path]:
     """List a file, or the pictures anywhere under a folder, in order. Hidden files are skipped.
 
-    A folder that cannot be listed is among them, so that it fails by name when it is read.
+    A folder that cannot be listed is among them, as is a raw photo with no readable twin, so that
+    each fails by name when it is read.
     """
     if path.is_file():
         return [path]
@@ -51,9 +56,7 @@ def find_images(path: Path) -> list[Path]:
         inner[:] = [n for n in sorted(inner) if not _is_hidden(n) and is_new(Path(folder, n))]
         files = [Path(folder, name) for name in names if not _is_hidden(name)]
         found += (file for file in files if file.suffix.lower() in SUFFIXES)
-        unread += (file for file in files if file.suffix.lower() in _UNREAD_SUFFIXES)
+        unread += filter(is_unread, files)
     # Cameras often save a raw file beside each JPEG.
-    stems = {file.stem for file in found}
-    if alone := [file for file in unread if file.stem not in stems]:
-        _warn_of_unread(min(alone), len(alone))
-    return sorted(found)
+    readable = set(map(twin_key, found if unread else ()))
+    return sorted([*found, *(file for file in unread if twin_key(file) not in readable)])

@@ -27,7 +27,7 @@ def finish(mapper: Mapper, *, force: bool = False) -> list[str]:
         *(anchor.revision for anchor in survey.anchors()),
     ]
     state += [survey.note(name) for name in ("settings", "mesh", "alignment", "backlog")]
-    state += filter(None, [survey.note("replaced")])
+    state += filter(None, map(survey.note, ("replaced", "damage")))
     if force or survey.note("finished") != state or not (survey.folder / "report.html").exists():
         survey.set_results(mapper.results())
         deliver(survey)

@@ -1,12 +1,15 @@
 """Projecting a stored survey again, onto a new mesh or from better poses."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from attx_ros.errors import AttxError, ImageError, UnlocatedError
+from attx_ros.frame import FrameInfo
 from attx_ros.geometry.view import View
 from attx_ros.jobs.finish import finish
 from attx_ros.record import FrameRecord
 from attx_ros.settings import MeshSettings, Settings
+from attx_ros.sources.photo_tags import PhotoTags
 from attx_ros.sources.photos import PhotoLocator
 from attx_ros.survey.mapper import Mapper, load_mesh, stored_settings
 from attx_ros.survey.store import Survey, is_survey
@@ -20,13 +23,21 @@ def over_stored(settings: Settings, survey: Survey) -> Settings:
     return Settings.model_validate(kept | settings.model_dump(exclude_unset=True))
 
 
+def _own_tags(info: FrameInfo) -> PhotoTags | None:
+    """Return a photo's tags, unless it has gone or another card's namesake is in its place."""
+    with suppress(ImageError):
+        if info.original and (tags := PhotoTags(Path(info.original))).stamp_ns == info.stamp_ns:
+            return tags
+    return None
+
+
 def _better_view(record: FrameRecord, locator: PhotoLocator) -> View | str:
     info = record.info
-    assert locator.solution is not None
     try:
-        if info.original and Path(info.original).is_file():
-            return locator.view(Path(info.original))
-        shot = locator.solution.find(info.name)
+        if tags := _own_tags(info):
+            return locator.view(Path(info.original), tags)
+        shot = locator.shot(info.original or info.name)
+        assert shot is not None
         stored = info.view and info.view.camera
         if not (camera := shot.camera or stored):
             raise UnlocatedError("neither the poses nor the frame give its lens")
@@ -36,7 +47,7 @@ def _better_view(record: FrameRecord, locator: PhotoLocator) -> View | str:
                 shot, camera.resized(stored.width, stored.height).model_copy(update=turns)
             )
         return locator.solved_view(shot, camera.resized(record.width, record.height))
-    except (ImageError, UnlocatedError) as error:
+    except UnlocatedError as error:
         return str(error)
 
 

@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,14 +19,22 @@ from attx_ros.settings import Settings
 from attx_ros.sources.calibration import read_calibration_file
 from attx_ros.sources.photo_tags import PhotoTags
 from attx_ros.sources.solved import read_solution
-from attx_ros.sources.solved.solution import Shot
-from attx_ros.vision.images import read_bytes
+from attx_ros.sources.solved.solution import Shot, count_endings
+from attx_ros.vision.images import picture_size, read_bytes
 
 log = logging.getLogger(__name__)
 
 # Solved cameras agree with their own mesh this well; where both are on Earth is another matter.
 _SOLVED_SIGMA_M, _SOLVED_SIGMA_DEG = 0.05, 0.1
 _DISAGREEING_DEG = 15
+PHOTO = "photo"
+
+
+def renamed(photo: Frame, name: str) -> Frame:
+    """Name a photo. One that cannot be read is known by that name, as its bytes may be anyone's."""
+    info = photo.info
+    key = frame_key(PHOTO, info.stamp_ns, name.encode()) if info.failed else info.key
+    return photo.with_info(name=name, key=key)
 
 
 class PhotoLocator:
@@ -38,9 +45,7 @@ class PhotoLocator:
         self._camera = settings.calibration and read_calibration_file(settings.calibration).camera
         self.solution = read_solution(settings.poses, settings, paths) if settings.poses else None
         self._origin = settings.origin
-        self._repeated = {
-            stem for stem, n in Counter(p.stem.lower() for p in paths).items() if n > 1
-        }
+        self._endings = count_endings(paths if self.solution else ())
         self.disagreements: dict[str, str] = {}
 
     def placing_mesh(self, settings: Settings) -> Settings:
@@ -88,12 +93,14 @@ class PhotoLocator:
             )
             log.warning("%s: %s", path.name, self.disagreements[path.name])
 
+    def shot(self, photo: Path | str) -> Shot | None:
+        """Return a photo's solved camera, or None if no poses were given."""
+        return self.solution.find(photo, self._endings) if self.solution else None
+
     def view(self, path: Path, tags: PhotoTags | None = None) -> View:
         """Return a photo's view, or raise why it has none."""
         tags = tags or PhotoTags(path)
-        shot = self.solution and self.solution.find(
-            path, by_folder=path.stem.lower() in self._repeated
-        )
+        shot = self.shot(path)
         lens = (shot and shot.camera) or self._camera or tags.camera()
         camera = lens.resized(*tags.size).model_copy(update={"quarter_turns": tags.turns})
         if self.solution and shot:
@@ -118,7 +125,7 @@ class PhotoLocator:
         try:
             if path.is_file():
                 return self.view(path)
-            shot = self.solution and self.solution.find(path)
+            shot = self.shot(path)
             if not (shot and (camera := shot.camera or self._camera)):
                 raise UnlocatedError("no such file")
             return self.solved_view(shot, camera)
@@ -130,21 +137,20 @@ class PhotoLocator:
         name = path.name if path == root else path.relative_to(root).as_posix()
         data, stamp_ns, notes = b"", 0, dict[str, object]()
         try:
-            data = read_bytes(path)
+            picture_size(data := read_bytes(path))
             stamp_ns = (tags := PhotoTags(path)).stamp_ns
             notes["view"] = self.view(path, tags)
         except ImageError as error:
-            notes["failed"] = str(error) if data else "empty or unreadable"
+            notes["failed"] = str(error)
         except UnlocatedError as error:
             notes["unlocated"] = str(error)
         info = FrameInfo(
-            key=frame_key(
-                "photo", stamp_ns, name.encode(errors="replace") if "failed" in notes else data
-            ),
-            source="photo",
-            name=name.encode(errors="replace").decode(),
+            key=frame_key(PHOTO, stamp_ns, data),
+            source=PHOTO,
+            name="",
             stamp_ns=stamp_ns,
             received_ns=time.time_ns(),
             original=str(path.absolute()).encode(errors="replace").decode(),
         )
-        return Frame(info.model_copy(update=notes), data)
+        frame = Frame(info.model_copy(update=notes), data)
+        return renamed(frame, name.encode(errors="replace").decode())

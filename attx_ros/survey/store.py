@@ -169,6 +169,13 @@ class Survey:
                 self._set_anchor(info.view.anchor)
         return not earlier
 
+    def remove_failed(self, frames: Iterable[int]) -> None:
+        """Forget failed frames that others have taken the place of."""
+        with self._db:
+            self._db.executemany(
+                "DELETE FROM frames WHERE id = ? AND status = 'failed'", ((n,) for n in frames)
+            )
+
     def _set_anchor(self, anchor: Anchor) -> None:
         self._db.execute(
             "INSERT INTO anchors VALUES (?, ?, ?) ON CONFLICT (datum) DO UPDATE "

@@ -15,6 +15,7 @@ from PIL.ExifTags import Base
 
 from attx_ros.arrays import Pixels
 from attx_ros.errors import ImageError
+from attx_ros.picture_search import is_unread
 
 MAX_PIXELS, MAX_FILE_BYTES = 250_000_000, 2 * 10**9
 _LARGE_FILE_BYTES = 100_000_000
@@ -91,6 +92,9 @@ def eight_bit(pixels: Pixels) -> Pixels:
 
 def read_bytes(path: Path) -> bytes:
     """Read a picture's file. A large one is judged by its header before it takes any memory."""
+    # Most raw files are TIFFs, whose thumbnail would be decoded in place of the photo.
+    if is_unread(path):
+        raise ImageError(f"{path.suffix} files are not read; convert it to JPEG in the same folder")
     try:
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
             raise ImageError(f"larger than the limit of {MAX_FILE_BYTES // 10**9} GB")

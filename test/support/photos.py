@@ -6,7 +6,18 @@ from support.scenes import enu_to_geodetic
 
 
 def write_photo(
-    path, pixels, enu, yaw=0.0, pitch=-90.0, roll=0.0, *, focal=2000.0, exif=None, size=None, **dji
+    path,
+    pixels,
+    enu,
+    yaw=0.0,
+    pitch=-90.0,
+    roll=0.0,
+    *,
+    focal=2000.0,
+    exif=None,
+    size=None,
+    taken="2026:05:04 10:11:12",
+    **dji,
 ):
     longitude, latitude, height = enu_to_geodetic(enu)
     width, rows = size or pixels.shape[1::-1]
@@ -26,7 +37,7 @@ def write_photo(
     )
     block = Image.Exif()
     block.update(exif or {})
-    block.get_ifd(0x8769).update({0xA002: width, 0xA003: rows, 0x9003: "2026:05:04 10:11:12"})
+    block.get_ifd(0x8769).update({0xA002: width, 0xA003: rows, 0x9003: taken})
     path.parent.mkdir(parents=True, exist_ok=True)
     xmp = f"<x:xmpmeta><rdf:Description {attributes}/></x:xmpmeta>".encode()
     Image.fromarray(pixels).save(path, quality=93, exif=block, xmp=xmp)

@@ -207,9 +207,9 @@ def test_linked_folders_are_searched_once(tmp_path):
     ]
 
 
-def test_a_raw_photo_without_its_jpeg_is_named(tmp_path, caplog):
-    for name in ("a.JPG", "a.DNG", "b.DNG"):
+def test_a_raw_photo_is_listed_only_if_it_has_no_twin(tmp_path):
+    listed = ["101/a.DNG", "JPG/c.jpg", "a.JPG", "b.DNG"]
+    for name in (*listed, "a.DNG", "RAW/c.dng"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert find_images(tmp_path) == [tmp_path / "a.JPG"]
-    assert "b.DNG: not examined" in caplog.text
-    assert "a.DNG" not in caplog.text
+    assert find_images(tmp_path) == [tmp_path / name for name in listed]

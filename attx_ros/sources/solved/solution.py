@@ -1,5 +1,7 @@
 """Solved cameras, whichever tool solved them."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
@@ -26,10 +28,16 @@ def camera_at(centre: Floats, camera_from_file: Floats) -> Pose:
     return Pose(camera_from_file.T, centre)
 
 
-def _parts(name: str) -> list[str]:
-    """Return a name's folders and stem, since tools differ on case, suffix and slashes."""
-    path = PureWindowsPath(name.lower())
-    return [*path.parts[:-1], path.stem if path.suffix in SUFFIXES else path.name]
+def _endings(name: Path | str) -> list[tuple[str, ...]]:
+    """Return a name's stem with ever fewer folders. Tools differ on case, suffix and slashes."""
+    path = PureWindowsPath(str(name).lower())
+    parts = (*path.parts[:-1], path.stem if path.suffix in SUFFIXES else path.name)
+    return [parts[start:] for start in range(len(parts))]
+
+
+def count_endings(photos: Iterable[Path]) -> Counter[tuple[str, ...]]:
+    """Count how many photos' paths end in each way."""
+    return Counter(ending for photo in photos for ending in _endings(photo))
 
 
 @dataclass(frozen=True)
@@ -41,25 +49,26 @@ class Solution:
     placement: Placement
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[Shot]]:
-        shots: dict[str, list[Shot]] = {}
+    def _by_ending(self) -> dict[tuple[str, ...], list[Shot]]:
+        shots: dict[tuple[str, ...], list[Shot]] = {}
         for shot in self.shots:
-            shots.setdefault(_parts(shot.name)[-1], []).append(shot)
+            for ending in _endings(shot.name):
+                shots.setdefault(ending, []).append(shot)
         return shots
 
-    def find(self, photo: Path | str, *, by_folder: bool = False) -> Shot:
-        """Return a photo's shot. Names that repeat are told apart by their folder."""
-        wanted = _parts(str(photo))
-        shots = self._by_stem.get(wanted[-1], [])
-        if not shots:
-            raise UnlocatedError(f"it is not among the cameras that {self.tool} solved")
-        if len(shots) > 1 or by_folder:
-            shots = [shot for shot in shots if _parts(shot.name)[-2:] == wanted[-2:]]
-        if len(shots) != 1:
-            raise UnlocatedError(
-                "several photos have its name, and the poses do not tell them apart"
-            )
-        return shots[0]
+    def find(self, photo: Path | str, among: Counter[tuple[str, ...]] | None = None) -> Shot:
+        """Return the shot whose path ends most like a photo's.
+
+        It is refused if another shot fits as well, or another of the photos counted in `among`.
+        """
+        for ending in _endings(photo):
+            if shots := self._by_ending.get(ending):
+                if len(shots) > 1 or (among and among[ending] > 1):
+                    raise UnlocatedError(
+                        "several photos have its name, and the poses do not tell them apart"
+                    )
+                return shots[0]
+        raise UnlocatedError(f"it is not among the cameras that {self.tool} solved")
 
     def ecef_from_camera(self, shot: Shot) -> Pose:
         """Place a shot on Earth."""
