@@ -9,8 +9,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from attx_ros.errors import AttxError
+from attx_ros.frame import Frame
 from attx_ros.jobs.finish import digest_of, finish
-from attx_ros.jobs.inputs import Input, open_input
+from attx_ros.jobs.inputs import open_input
 from attx_ros.jobs.joining import Joining
 from attx_ros.jobs.reproject import reproject
 from attx_ros.jobs.workers import start_workers
@@ -49,12 +50,12 @@ def _locating_settings(settings: Settings) -> dict[str, object]:
     )
 
 
-def _locate_again(given: Input, survey: Survey) -> None:
+def _locate_again(frames: Iterable[Frame], survey: Survey) -> None:
     """Give stored frames the poses that new settings give them; their scores stand."""
     log.info(
         "%s: the settings for poses have changed, so its frames are located again", survey.folder
     )
-    found = {frame.info.key: frame.info for frame in given.frames}
+    found = {frame.info.key: frame.info for frame in frames}
     infos = {n: found.get(r.info.key, r.info) for n, r in survey.records() if not r.info.failed}
     survey.set_views({frame: info.view or info.unlocated for frame, info in infos.items()})
 
@@ -85,7 +86,8 @@ def inspect(source: Path, out: Path, settings: Settings, *, ray: str | None = No
         notes, locating = ("locating", f"locating {settings.source}"), _locating_settings(settings)
         if joining and locating not in map(survey.note, notes):
             if survey.frame_count():
-                _locate_again(open_input(source, out, settings, stack), survey)
+                again = open_input(source, out, settings, stack)
+                _locate_again(map(joining.joined, again.frames), survey)
                 mapper.start_over()
             for name in notes:
                 survey.set_note(name, locating)

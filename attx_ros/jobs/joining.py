@@ -1,5 +1,6 @@
 """Telling whether an input is already in a survey, and keeping it apart from the others there."""
 
+import math
 import re
 import sqlite3
 from collections import Counter
@@ -7,22 +8,37 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from attx_ros.arrays import Floats
 from attx_ros.errors import AttxError
-from attx_ros.frame import Frame, frame_key
+from attx_ros.frame import Frame, FrameInfo, frame_key
+from attx_ros.geometry.geodesy import ecef_from_enu
+from attx_ros.geometry.view import View
 from attx_ros.jobs.inputs import Input
 from attx_ros.picture_search import is_unread, twin_key
 from attx_ros.sources.photos import PHOTO, renamed
+from attx_ros.sources.solved.solution import NAMESAKES
 from attx_ros.survey.admission import check_appendable
 from attx_ros.survey.store import Survey
 
 _PREFIX = re.compile(r"(\(input \d+\)/)?")
 _MOST_DAMAGE_LINES = 100
+_SAME_M = 0.001
 
 
 def _prefix_of(name: str) -> str:
     found = _PREFIX.match(name)
     assert found is not None
     return found[0]
+
+
+def _stem(info: FrameInfo) -> str:
+    return Path(info.name).stem.lower()
+
+
+def _centre_m(view: View) -> Floats:
+    """Return where a camera was: in ECEF if that is known, as each card has its own origin."""
+    centre, origin = view.local_from_camera.translation, view.anchor.origin
+    return ecef_from_enu(origin).apply(centre) if origin else centre
 
 
 def _shared_photo(source: Path, photos: list[sqlite3.Row]) -> str | None:
@@ -62,6 +78,8 @@ class Joining:
             check_appendable(survey)
         cards = len({_prefix_of(frame["name"]) for frame in photos})
         self._prefix = _prefix_of(shared) if shared else f"(input {cards + 1})/" * bool(cards)
+        # Read now, as frames are drawn on another thread than the survey's.
+        self._taken = self._poses_of_other_cards(photos if given.settings.poses else [])
         if not (finished or append):
             survey.set_note("damage", None)
         survey.add_input(source)
@@ -73,10 +91,34 @@ class Joining:
                 return str(self._stored[info.key]["name"])
         return None
 
+    def _poses_of_other_cards(
+        self, photos: list[sqlite3.Row]
+    ) -> dict[str, list[tuple[int, Floats]]]:
+        """Return, by stem, when and where each was taken."""
+        taken: dict[str, list[tuple[int, Floats]]] = {}
+        for photo in (photo for photo in photos if _prefix_of(photo["name"]) != self._prefix):
+            if (info := self._survey.record(photo["id"]).info).view:
+                taken.setdefault(_stem(info), []).append((info.stamp_ns, _centre_m(info.view)))
+        return taken
+
+    def _has_pose_of_namesake(self, info: FrameInfo) -> bool:
+        return info.view is not None and any(
+            stamp_ns != info.stamp_ns and math.dist(centre_m, _centre_m(info.view)) < _SAME_M
+            for stamp_ns, centre_m in self._taken.get(_stem(info), ())
+        )
+
+    def joined(self, frame: Frame) -> Frame:
+        """Return one of the input's frames as the survey is to hold it."""
+        if not self._are_photos:
+            return frame
+        named = renamed(frame, self._prefix + frame.info.name)
+        if self._has_pose_of_namesake(frame.info):
+            return named.with_info(view=None, unlocated=NAMESAKES)
+        return named
+
     def unfinished(self) -> Iterator[Frame]:
         """Yield the frames that the survey lacks, or has as failed."""
-        for given in chain(self._first, self._frames):
-            frame = renamed(given, self._prefix + given.info.name) if self._are_photos else given
+        for frame in map(self.joined, chain(self._first, self._frames)):
             stored = self._stored.get(frame.info.key)
             if not stored or stored["status"] == "failed":
                 yield frame

@@ -79,6 +79,25 @@ def test_a_solved_pose_never_goes_to_a_namesake(attx, tmp_path):
     }
 
 
+@pytest.mark.parametrize("poses_come", ["at once", "later"])
+def test_an_appended_card_does_not_take_the_first_card_s_poses(attx, tmp_path, poses_come):
+    card, out = tmp_path / "card", tmp_path / "out"
+    solved = {"a.jpg": (0, 10, 5), "b.jpg": (1, 0, 5), "c.jpg": (0, 0, 5)}
+    poses = "--poses", write_poses(tmp_path / "poses.csv", solved)
+    attx("inspect", fill(card, 0, ("c.jpg", "b.jpg")), "--out", out, *poses)
+    fill(card, 10, ("a.jpg", "b.jpg"), taken="2026:05:04 12:00:00")
+    if poses_come == "later":
+        attx("inspect", card, "--out", out, "--append")
+    attx("inspect", card, "--out", out, "--append", *poses)
+    assert [name for name, found in statuses(out).items() if found != "located"] == [
+        "(input 2)/b.jpg"
+    ]
+
+    own = write_poses(tmp_path / "own.csv", {"a.jpg": (0, 10, 5), "b.jpg": (1, 10, 5)})
+    attx("inspect", card, "--out", out, "--poses", own)
+    assert set(statuses(out).values()) == {"located"}
+
+
 def test_poses_tell_cards_apart_by_a_folder_at_any_depth(attx, tmp_path):
     solved = {"am/DCIM/100/a.jpg": (0, 0, 5), "pm/DCIM/100/a.jpg": (0, 10, 5)}
     for name, enu in solved.items():

@@ -13,6 +13,8 @@ from attx_ros.geometry.geodesy import Placement
 from attx_ros.geometry.pose import Pose
 from attx_ros.picture_search import SUFFIXES
 
+NAMESAKES = "several photos have its name, and the poses do not tell them apart"
+
 
 @dataclass(frozen=True)
 class Shot:
@@ -64,9 +66,7 @@ class Solution:
         for ending in _endings(photo):
             if shots := self._by_ending.get(ending):
                 if len(shots) > 1 or (among and among[ending] > 1):
-                    raise UnlocatedError(
-                        "several photos have its name, and the poses do not tell them apart"
-                    )
+                    raise UnlocatedError(NAMESAKES)
                 return shots[0]
         raise UnlocatedError(f"it is not among the cameras that {self.tool} solved")
 
