@@ -13,7 +13,7 @@ from threading import RLock
 from typing import Literal
 
 from attx_ros.errors import AttxError
-from attx_ros.frame import Frame, FrameInfo, RawLayout, info_of_key
+from attx_ros.frame import Frame, FrameInfo, RawLayout, info_of_key, is_better
 from attx_ros.record import FrameRecord, Packed
 
 _PICTURE, _FRAME, _RECORD = ".picture", ".frame", ".record"
@@ -65,7 +65,9 @@ class Spool:
         self._last_ns = max(
             (int(stem.partition("_")[0]) for stem in self._stems.values()), default=0
         )
-        self._unsent: dict[str, None] = {}
+        self._unsent: dict[str, str] = {}
+        # After a restart a frame may come again, with its pose, while its first try is still here.
+        self._tries: Counter[str] = Counter()
         self.recovered_statuses: Counter[str] = Counter()
         self.located_keys: list[str] = []
         for key in self._stems:
@@ -76,9 +78,9 @@ class Spool:
         try:
             info = FrameRecord.unpack(self._path(key, _RECORD).read_bytes()).info
         except (FileNotFoundError, AttxError):
-            info = self._left_frame(key).info
+            info, self._tries[key] = self._left_frame(key).info, 1
         else:
-            self._unsent[key] = None
+            self._unsent[key] = info.status
             self.recovered_statuses[info.status] += 1
         self.located_keys += [key] * (info.status == "located")
 
@@ -143,9 +145,10 @@ class Spool:
         self._last_ns = max(self._last_ns + 1, time.time_ns())
         with self._lock:
             self._stems.setdefault(key, f"{self._last_ns}_{key}")
+            self._tries[key] += 1
             # The header goes first, so that a picture lost in a crash is still accounted for.
             noted = self._write_header(frame.with_info(unlocated=_NO_POSE_YET))
-            if len(self) - len(self._unsent) - len(self._dropped) > self._max_frames:
+            if len(self._tries) - len(self._dropped) > self._max_frames:
                 self.trouble = f"over max_backlog, {self._max_frames} frames, are waiting"
             elif noted and self._has_room(len(data)) and self._write(key, _PICTURE, data):
                 return Frame(frame.info, self._path(key, _PICTURE), frame.layout)
@@ -167,17 +170,30 @@ class Spool:
 
     def finish(self, record: FrameRecord) -> None:
         """Exchange a frame for its record, and queue that for the mapper."""
-        key, packed = record.info.key, record.pack()
+        key, status, packed = record.info.key, record.info.status, record.pack()
         with self._lock:
             self._dropped.discard(key)
+            self._tries[key] -= 1
+            if not self._tries[key]:
+                del self._tries[key]
+            if key not in self._unsent or is_better(status, than=self._unsent[key]):
+                self._unsent[key] = status
+                self._records_in_memory[key] = packed
+            self._settle(key)
+
+    def _settle(self, key: str) -> bool:
+        """Move a frame's record to disk if it is not there, and remove what is needed no more."""
+        if packed := self._records_in_memory.get(key):
+            if not self._write(key, _RECORD, packed):
+                self._held_bytes[key] = len(packed)
+                return False
+            del self._records_in_memory[key]
+        if key not in self._unsent:
+            self._remove(key, _RECORD)
+        if key not in self._tries:
+            self._remove(key, _FRAME, _PICTURE)
             self._held_bytes.pop(key, None)
-            if key not in self._stems or (key in self._unsent and record.info.status != "located"):
-                return
-            if self._write(key, _RECORD, packed):
-                self._remove(key, _FRAME, _PICTURE)
-            else:
-                self._records_in_memory[key], self._held_bytes[key] = packed, len(packed)
-            self._unsent[key] = None
+        return True
 
     def record(self, key: str) -> bytes:
         """Return a finished frame's packed record."""
@@ -187,23 +203,21 @@ class Spool:
         for suffix in suffixes:
             self._path(key, suffix).unlink(missing_ok=True)
 
-    def acknowledge(self, key: str) -> None:
-        """Forget a frame that the mapper has stored."""
+    def acknowledge(self, key: str, status: str) -> None:
+        """Forget a record that the mapper has stored, but not a better one made since."""
         with self._lock:
-            if key in self._unsent:
-                self._remove(key, _FRAME, _PICTURE, _RECORD)
+            if self._unsent.get(key) == status:
+                del self._unsent[key]
                 self._records_in_memory.pop(key, None)
-                self._held_bytes.pop(key, None)
-                del self._unsent[key], self._stems[key]
+                self._settle(key)
+                if key not in self._tries:
+                    del self._stems[key]
 
     def flush(self) -> None:
         """Try again to write the records that the disk could not take."""
         with self._lock:
-            for key, packed in list(self._records_in_memory.items()):
-                if not self._write(key, _RECORD, packed):
-                    return
-                self._remove(key, _FRAME, _PICTURE)
-                del self._records_in_memory[key], self._held_bytes[key]
+            if not all(map(self._settle, list(self._records_in_memory))):
+                return
             if not (self._held_bytes or self._dropped) and self._has_room(0):
                 self.trouble = ""
 

@@ -9,6 +9,7 @@ from rclpy.qos import QoSProfile
 from std_msgs.msg import MultiArrayDimension, MultiArrayLayout, String, UInt8MultiArray
 
 from attx_ros.config import Strict
+from attx_ros.frame import FrameInfo
 from attx_ros.geometry.view import Anchor
 from attx_ros.spool import Spool
 
@@ -36,6 +37,11 @@ def predecessor(message: UInt8MultiArray) -> str:
     return str(message.layout.dim[0].label) if message.layout.dim else ""
 
 
+def acknowledgement(info: FrameInfo) -> String:
+    """Say that a record is stored. Its status tells it from a later, better one of its frame."""
+    return String(data=f"{info.key} {info.status}")
+
+
 class RecordSender:
     """Sends the spool's records in order, a few at a time, until each is acknowledged."""
 
@@ -54,9 +60,10 @@ class RecordSender:
         return bool(self._records.get_subscription_count())
 
     def _acknowledged(self, message: String) -> None:
-        self._spool.acknowledge(message.data)
-        if message.data in self._sent:
-            self._sent.remove(message.data)
+        key, _, status = message.data.rpartition(" ")
+        self._spool.acknowledge(key, status)
+        if key in self._sent:
+            self._sent.remove(key)
             self._progress_s = time.monotonic()
         self.send()
 

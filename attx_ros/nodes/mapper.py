@@ -14,7 +14,15 @@ from std_srvs.srv import Trigger
 from attx_ros.errors import AttxError
 from attx_ros.nodes.display import MapDisplay
 from attx_ros.nodes.health import ERROR, OK, WARN, Health
-from attx_ros.nodes.link import ACKNOWLEDGEMENTS, LINK_QOS, NEWS, RECORDS, News, predecessor
+from attx_ros.nodes.link import (
+    ACKNOWLEDGEMENTS,
+    LINK_QOS,
+    NEWS,
+    RECORDS,
+    News,
+    acknowledgement,
+    predecessor,
+)
 from attx_ros.nodes.runtime import Every, declare_settings, run_node
 from attx_ros.record import FrameRecord
 from attx_ros.report.deliver import deliver
@@ -91,7 +99,7 @@ class MapperNode:
             self._refusals[source] = f"frames stay in the detector's spool: {where}{error}"
             return
         self._refusals.pop(source, None)
-        self._acknowledgements.publish(String(data=record.info.key))
+        self._acknowledgements.publish(acknowledgement(record.info))
         self._news.set()
 
     def _work(self) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from attx_ros.errors import AttxError
+from attx_ros.frame import is_better
 from attx_ros.geometry.view import Anchor, View
 from attx_ros.record import FrameRecord
 from attx_ros.survey.results import Results
@@ -17,7 +18,6 @@ from attx_ros.survey.results import Results
 FILE_NAME = "survey.sqlite"
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"attx")
-_STATUSES = ("failed", "unlocated", "located")
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE notes (name TEXT PRIMARY KEY, value);
@@ -139,7 +139,7 @@ class Survey:
         """
         info = record.info
         earlier = self._one("SELECT status FROM frames WHERE key = ?", info.key)
-        if earlier and _STATUSES.index(earlier) >= _STATUSES.index(info.status):
+        if earlier and not is_better(info.status, than=earlier):
             return False
         self.claim_model(record.model)
         outcome = info.status, info.failed or info.unlocated, time.time_ns()

@@ -163,6 +163,8 @@ def test_ctrl_c_still_hands_over_when_acknowledgements_went_missing(
 ):
     from std_msgs.msg import String, UInt8MultiArray
 
+    from attx_ros.nodes.link import acknowledgement
+
     spool = tmp_path / "spool"
     detector = processes.node("detector", params=settings, spool=spool)
     acknowledgements = peer.node.create_publisher(String, "/frame_acknowledgements", 100)
@@ -177,8 +179,8 @@ def test_ctrl_c_still_hands_over_when_acknowledgements_went_missing(
 
     def acknowledge_until_it_ends():
         while records:
-            key = FrameRecord.unpack(records.pop().data.tobytes()).info.key
-            acknowledgements.publish(String(data=key))
+            info = FrameRecord.unpack(records.pop().data.tobytes()).info
+            acknowledgements.publish(acknowledgement(info))
         return detector.poll() is not None
 
     peer.until(acknowledge_until_it_ends)

@@ -1,9 +1,14 @@
 import os
+import random
+from collections import deque
+
+import pytest
 
 from attx_ros import spool as spooling
 from attx_ros.frame import Frame, frame_key, info_of_key
 from attx_ros.record import FrameRecord
 from attx_ros.spool import Spool
+from support import surveys
 
 
 def frame(number):
@@ -30,3 +35,36 @@ def test_a_disk_that_is_gone_costs_bounded_memory(tmp_path, monkeypatch):
     kept = [spool.keep(frame(number)) for number in (1, 2, 3)]
     assert [len(each.data) for each in kept] == [1000, 1000, 0]
     assert kept[2].info.failed == f"dropped: {tmp_path}/spool: No such file or directory"
+
+
+@pytest.mark.parametrize("left_finished", [False, True])
+def test_a_frame_that_comes_again_with_its_pose_reaches_the_mapper(tmp_path, left_finished):
+    picture, view = frame(1), surveys.record("any", (0, 0)).info.view
+
+    def finish(spool, kept):
+        assert kept.data.read_bytes() == picture.data
+        spool.finish(FrameRecord(info=kept.info, model="m", threshold=0.5))
+
+    for seed in range(100):
+        rng, spool = random.Random(seed), Spool(tmp_path / "spool")
+        kept = spool.keep(picture)
+        if left_finished:
+            finish(spool, kept)
+        spool.close()
+
+        spool = Spool(tmp_path / "spool")
+        queue = deque(spool.unprocessed())
+        queue.append(spool.keep(picture.with_info(view=view)))
+        in_flight, stored = deque(), set()
+        while len(spool):
+            step = rng.choice(["score", "send", "acknowledge"])
+            if step == "score" and queue:
+                finish(spool, queue.popleft())
+            elif step == "send":
+                in_flight += (FrameRecord.unpack(spool.record(key)).info for key in spool.unsent())
+            elif step == "acknowledge" and in_flight:
+                stored.add((info := in_flight.popleft()).status)
+                spool.acknowledge(info.key, info.status)
+        spool.close()
+        assert "located" in stored, seed
+        assert not (tmp_path / "spool").exists(), seed
