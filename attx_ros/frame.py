@@ -15,7 +15,7 @@ from attx_ros.errors import ImageError
 from attx_ros.geometry.view import View
 from attx_ros.vision.images import check_size, decode, eight_bit, picture_size, read_bytes
 
-_WORST_TO_BEST = ("failed", "unlocated", "located")
+STATUSES = ("located", "unlocated", "failed")  # best first
 VIDEO_REMEDY = (
     "a video stream cannot be read; have the camera publish rgb8 or JPEG frames (for psdk_ros2, "
     "call camera_setup_streaming with decoded_output true), or decode it with image_transport"
@@ -111,7 +111,7 @@ class Frame:
 
 def is_better(status: str, *, than: str) -> bool:
     """Tell whether a second try at a frame is to replace the first."""
-    return _WORST_TO_BEST.index(status) > _WORST_TO_BEST.index(than)
+    return STATUSES.index(status) < STATUSES.index(than)
 
 
 def frame_key(source: str, stamp_ns: int, data: bytes | memoryview) -> str:

@@ -65,7 +65,7 @@ class Spool:
         self._last_ns = max(
             (int(stem.partition("_")[0]) for stem in self._stems.values()), default=0
         )
-        self._unsent: dict[str, str] = {}
+        self._unsent: dict[str, str] = {}  # each record's status
         # After a restart a frame may come again, with its pose, while its first try is still here.
         self._tries: Counter[str] = Counter()
         self.recovered_statuses: Counter[str] = Counter()
@@ -161,12 +161,11 @@ class Spool:
     def note(self, frame: Frame) -> None:
         """Record what is now known of a kept frame."""
         with self._lock:
-            if frame.info.key in self._stems:
-                self._write_header(frame)
+            self._write_header(frame)
 
     def unprocessed(self) -> Iterator[Frame]:
         """Yield the frames that an earlier run kept but did not finish."""
-        return map(self._left_frame, [key for key in self._stems if key not in self._unsent])
+        return map(self._left_frame, list(self._tries))
 
     def finish(self, record: FrameRecord) -> None:
         """Exchange a frame for its record, and queue that for the mapper."""

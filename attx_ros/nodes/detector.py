@@ -14,7 +14,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
-from attx_ros.frame import Frame
+from attx_ros.frame import STATUSES, Frame
 from attx_ros.geometry.surface import Surface
 from attx_ros.nodes.clouds import candidate_cloud, header
 from attx_ros.nodes.health import ERROR, OK, WARN, Health
@@ -136,7 +136,7 @@ class DetectorNode:
             yield WARN, f"{len(spool)} frames behind; they wait in the spool"
 
     def _report(self) -> None:
-        finished = {name: self._counts[name] for name in ("located", "unlocated", "failed")}
+        finished = {name: self._counts[name] for name in STATUSES}
         values = {
             "engine": self._pipeline.detector.engine.name,
             "model": self._pipeline.model,

@@ -12,6 +12,7 @@ from std_msgs.msg import String, UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from attx_ros.errors import AttxError
+from attx_ros.frame import STATUSES
 from attx_ros.nodes.display import MapDisplay
 from attx_ros.nodes.health import ERROR, OK, WARN, Health
 from attx_ros.nodes.link import (
@@ -150,7 +151,7 @@ class MapperNode:
             idle = "running" if self._stored else "no frames from a detector yet"
             values = {
                 "stored": statuses.total(),
-                **{name: statuses[name] for name in ("located", "unlocated", "failed")},
+                **{name: statuses[name] for name in STATUSES},
                 "to_come": sum(self._backlog.values()),
                 **self._mapper.counts.copy(),
             }

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from attx_ros.arrays import Floats
+from attx_ros.frame import STATUSES
 from attx_ros.geometry.geodesy import map_to_geodetic
 from attx_ros.survey.admission import flights_in
 from attx_ros.survey.looks import Imaging
@@ -175,7 +176,7 @@ class Contents:
             "origin": self.results.origin,
             "frames": {
                 "total": statuses.total(),
-                **{s: statuses[s] for s in ("located", "unlocated", "failed")},
+                **{s: statuses[s] for s in STATUSES},
             },
             "flights": self._flights,
             "candidates": dict(outcomes),
